@@ -1,0 +1,22 @@
+ACLOCAL_AMFLAGS = -I m4
+
+# Plugins and lua/ are built with these alone, so they see the SDK and nothing of the core.
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir)/sdk
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS)
+PLUGIN_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^weir_entry$$'
+
+noinst_LTLIBRARIES =
+plugin_LTLIBRARIES =
+CLEANFILES =
+EXTRA_DIST = autogen.sh
+
+include sdk/local.mk
+include lua/local.mk
+include core/local.mk
+include plugins/file/local.mk
+include plugins/formats/local.mk
+include plugins/sources/local.mk
+include plugins/transforms/local.mk
+include plugins/transforms/window/local.mk
+include plugins/triggers/local.mk
+include tests/local.mk

@@ -1,0 +1,34 @@
+AC_PREREQ([2.69])
+AC_INIT([weir], [0.1.0])
+AC_CONFIG_SRCDIR([sdk/weir.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-dist-gzip dist-xz tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O2 -g}"
+: "${AR_FLAGS=cr}"
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([dlopen disable-static])
+
+AC_SEARCH_LIBS([dlopen], [dl], [], [AC_MSG_ERROR([weir needs dlopen])])
+PKG_CHECK_MODULES([CONFIG], [libconfig >= 1.5])
+PKG_CHECK_MODULES([UV], [libuv >= 1.40])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
+PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4])
+PKG_CHECK_MODULES([LUA], [lua5.4], [],
+  [PKG_CHECK_MODULES([LUA], [lua-5.4], [], [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5])])])
+PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_WARN([without CUnit, "make check" will not build])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat-security"
+# A callback takes what its signature gives it, and a table's last members are often left zero.
+WARNINGS="$WARNINGS -Wno-unused-parameter -Wno-missing-field-initializers"
+AS_IF([test "x$enable_werror" = xyes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_SUBST([plugindir], ['${libdir}/weir'])
+AC_CONFIG_FILES([Makefile weir-uninstalled.pc:sdk/weir-uninstalled.pc.in])
+AC_OUTPUT

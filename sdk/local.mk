@@ -1,0 +1,3 @@
+include_HEADERS = sdk/weir.h
+pkginclude_HEADERS = sdk/weir/api.h sdk/weir/option.h sdk/weir/plugin.h sdk/weir/record.h \
+	sdk/weir/stage.h sdk/weir/state.h sdk/weir/stream.h sdk/weir/value.h sdk/weir/geo.h

@@ -1,0 +1,126 @@
+/* A stage's place in the pipeline: its ports, what it emits, and how it reports trouble. */
+#ifndef WEIR_STAGE_H
+#define WEIR_STAGE_H
+
+#include "api.h"
+
+struct weir_facts {
+    uint32_t size;
+    uint32_t kind;      /* weir_kind of the stage, which tells a format whether it reads */
+    const char *stage;  /* its name */
+    const char *use;    /* this plugin, as the pipeline names it */
+    const void *data;   /* the descriptor's */
+    const char *folder; /* from open() on: a path that the stage may create, kept with the state */
+    weir_list key;      /* the fields of `key` */
+    int64_t out_of_order;   /* the greatest among the sources that feed the stage */
+    uint32_t format_traits; /* from open() on: those of a formatted stage's format */
+    bool endless; /* the run has an endless source; while a source is configured, it is one */
+    bool timed;   /* the stage can have its records in event-time order, if it asks */
+    bool resumed; /* from open() on: the stage's state came from a checkpoint */
+};
+
+/* Facts about the stage. They last as long as the instance. */
+static inline const weir_facts *weir_about(weir_host *host) {
+    return host->api->about(host);
+}
+
+/* Whether the pipeline sets this option, rather than leaving it to its default. */
+static inline bool weir_given(weir_host *host, const char *option) {
+    return host->api->given(host, option);
+}
+
+#define WEIR_MAIN_PORT 0
+
+/* In configure(), declares a port and returns its number. Later, returns the number of a port that
+ * was declared or that the pipeline reads, or -1. */
+static inline int32_t weir_port(weir_host *host, const char *name) {
+    return host->api->port(host, name);
+}
+
+/* Sends a record on. It must be made of this call's input, scratch memory and constants; see
+ * weir_copy(). `cause` is the row that gave rise to it, or a copy with another time or origin, and
+ * rows must be emitted in the order of their causes. A source or a timer passes NULL. */
+static inline void weir_emit_to(weir_host *host, uint32_t port, const weir_row *cause,
+                                const weir_record *record) {
+    host->api->emit(host, port, cause, record);
+}
+
+static inline void weir_emit(weir_host *host, const weir_row *cause, const weir_record *record) {
+    host->api->emit(host, WEIR_MAIN_PORT, cause, record);
+}
+
+/* Sends a copy of a row to `errors` with a reason; the run goes on. `row` is NULL for an error that
+ * belongs to no record, as in a timer. */
+WEIR_PRINTF(3)
+static inline void weir_reject(weir_host *host, const weir_row *row, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    host->api->reject(host, row, (weir_text){NULL, 0}, format, arguments);
+    va_end(arguments);
+}
+
+/* The same for input that could not be read. `raw` is copied, and may be any bytes. */
+WEIR_PRINTF(4)
+static inline void weir_reject_raw(weir_host *host, uint64_t origin, weir_text raw,
+                                   const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    host->api->reject(host, &(weir_row){.origin = origin}, raw, format, arguments);
+    va_end(arguments);
+}
+
+/* Fails the run when the callback returns, whatever it returns. Gives WEIR_FATAL. */
+WEIR_PRINTF(2) static inline weir_status weir_fail(weir_host *host, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    weir_status status = host->api->fail(host, WEIR_FATAL, NULL, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+/* The same for a fault that may pass: the pipeline restarts from its last checkpoint. */
+WEIR_PRINTF(2) static inline weir_status weir_retry(weir_host *host, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    weir_status status = host->api->fail(host, WEIR_RETRY, NULL, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+/* In configure(): a mistake at the line of `option`, or of "option.member" in a group. */
+WEIR_PRINTF(3)
+static inline weir_status weir_mistake(weir_host *host, const char *option, const char *format,
+                                       ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    weir_status status = host->api->fail(host, WEIR_FATAL, option, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+typedef enum weir_level {
+    WEIR_INFO,
+    WEIR_WARNING,
+} weir_level;
+
+/* Writes a line to standard error under the stage's name. */
+WEIR_PRINTF(3)
+static inline void weir_log(weir_host *host, weir_level level, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    host->api->log(host, level, format, arguments);
+    va_end(arguments);
+}
+
+/* Why the last host function that can refuse did so. Valid until the next one is called. */
+static inline const char *weir_error(weir_host *host) {
+    return host->api->error(host);
+}
+
+/* Whichever of `names` is most like `name`, for "did you mean"; NULL if there are none. */
+static inline const char *weir_nearest(weir_host *host, const char *name, const char *const *names,
+                                       size_t count) {
+    return host->api->nearest(host, name, names, count);
+}
+
+#endif

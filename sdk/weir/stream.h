@@ -1,0 +1,107 @@
+/* For sources, sinks and formats: bytes on their way in and out. */
+#ifndef WEIR_STREAM_H
+#define WEIR_STREAM_H
+
+#include "api.h"
+
+/* A partition is one stream of a formatted source, such as a file, with its own header, line count
+ * and watermark. From its opening to its closing it holds the source's watermark back. Its number
+ * is never 0, and stays valid across a restart: keep it in the source's state. `label` is copied,
+ * and names it in messages. For open() and read(). */
+static inline uint32_t weir_partition_open(weir_host *host, const char *label) {
+    return host->api->partition_open(host, label);
+}
+
+/* Where to put a partition's next bytes. One read() may fill one partition, once. */
+static inline char *weir_partition_buffer(weir_host *host, uint32_t partition, size_t *capacity) {
+    return host->api->partition_buffer(host, partition, capacity);
+}
+
+/* Hands over what was put there. It may end inside a record: the host keeps the rest, in
+ * checkpoints too, so the source's position is simply the bytes that it has handed over. */
+static inline void weir_partition_filled(weir_host *host, uint32_t partition, size_t size) {
+    host->api->partition_filled(host, partition, size);
+}
+
+/* Ends a partition, whose last bytes are then a record. It must be the only one that this read()
+ * fills or closes. */
+static inline void weir_partition_close(weir_host *host, uint32_t partition) {
+    host->api->partition_close(host, partition);
+}
+
+/* Before a source returns WEIR_WAIT: read() runs again when the descriptor is readable. The
+ * descriptor is borrowed until then, or until close(). */
+static inline void weir_wake_when_readable(weir_host *host, int descriptor) {
+    host->api->wake_when_readable(host, descriptor);
+}
+
+/* The same, after so many milliseconds. With both, the earlier counts. */
+static inline void weir_wake_after(weir_host *host, int64_t delay) {
+    host->api->wake_after(host, delay);
+}
+
+/* Has read() run again. The one function that any thread may call, from open() to close(). */
+static inline void weir_wake(weir_host *host) {
+    host->api->wake(host);
+}
+
+/* How far a source that ends has come, in any unit. */
+static inline void weir_progress(weir_host *host, uint64_t done, uint64_t total) {
+    host->api->progress(host, done, total);
+}
+
+/* In a format's encode(), begin() and revise(): room for `size` more bytes of output. Follow it
+ * with weir_wrote(). */
+static inline char *weir_room(weir_host *host, size_t size) {
+    if (host->output->capacity - host->output->size < size || !host->output->data)
+        host->api->grow(host, size);
+    return host->output->data + host->output->size;
+}
+
+/* The output now ends at `end`. */
+static inline void weir_wrote(weir_host *host, const char *end) {
+    host->output->size = (size_t)(end - host->output->data);
+}
+
+static inline void weir_write(weir_host *host, weir_text bytes) {
+    char *room = weir_room(host, bytes.size);
+    if (bytes.size)
+        memcpy(room, bytes.data, bytes.size);
+    weir_wrote(host, room + bytes.size);
+}
+
+/* Writes a value as compact JSON. */
+static inline void weir_json_write(weir_host *host, weir_value value) {
+    host->api->json_write(host, value);
+}
+
+/* What was written since the last row is this row's. */
+static inline void weir_end_row(weir_host *host, const weir_row *row) {
+    host->api->end_row(host, row);
+}
+
+/* Formatted sink: the bytes that begin a file, for the rows so far, in scratch memory. */
+static inline weir_text weir_format_header(weir_host *host) {
+    return host->api->format_header(host);
+}
+
+/* Formatted sink, in open(): rows are to follow a file that begins with these bytes, and must keep
+ * to its header. A header restored from a checkpoint stays as it is. */
+static inline weir_status weir_format_adopt(weir_host *host, weir_text start) {
+    return host->api->format_adopt(host, start);
+}
+
+/* Formatted sink whose format has WEIR_HEADER_GROWS: rows written earlier, as the present header
+ * needs them. `taken` says how many of the bytes were used; offer the rest again with more. The
+ * result is valid until the next call. */
+static inline weir_text weir_format_revise(weir_host *host, weir_text rows, size_t *taken) {
+    return host->api->format_revise(host, rows, taken);
+}
+
+/* Sink, in prepare(): has the host fsync a file or folder before it publishes the checkpoint, while
+ * records flow on. The descriptor is duplicated; `path` is copied, for messages. */
+static inline weir_status weir_sync(weir_host *host, int descriptor, const char *path) {
+    return host->api->sync(host, descriptor, path);
+}
+
+#endif
