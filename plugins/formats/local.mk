@@ -1,0 +1,11 @@
+FORMAT_BYTES = plugins/formats/bytes.c plugins/formats/bytes.h
+
+plugin_LTLIBRARIES += plugins/json.la
+plugins_json_la_SOURCES = $(FORMAT_BYTES) \
+	plugins/formats/json/json.c \
+	plugins/formats/json/split.c plugins/formats/json/split.h
+plugins_json_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+plugin_LTLIBRARIES += plugins/lines.la
+plugins_lines_la_SOURCES = $(FORMAT_BYTES) plugins/formats/lines.c
+plugins_lines_la_LDFLAGS = $(PLUGIN_LDFLAGS)
