@@ -1,0 +1,300 @@
+#include "record/json_read.h"
+
+#include "base/buffer.h"
+#include "base/number.h"
+#include "base/text.h"
+
+/* The functions here take where to start and return where they ended, or NULL after refuse(). */
+
+__attribute__((cold)) static const char *refuse(struct json_reader *reader, const char *at,
+                                                const char *why) {
+    if (at >= reader->end)
+        problem_set(reader->problem, "the JSON is cut off");
+    else
+        problem_set(reader->problem, "%s, at byte %td", why, at - reader->start + 1);
+    return NULL;
+}
+
+static inline const char *skip_space(const char *at, const char *end) {
+    while (at < end && (unsigned char)*at <= ' ' &&
+           (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+        at++;
+    return at;
+}
+
+static inline bool stands_at(const char *at, const char *end, char wanted) {
+    return at < end && *at == wanted;
+}
+
+/* Stops at a quote, a backslash, a control character, or a byte that is not UTF-8. */
+static inline const char *plain_text_end(const char *at, const char *end) {
+    for (;;) {
+        for (; end - at >= 8; at += 8) {
+            uint64_t word = word_at(at), stops = word_needs_escape(word) | (word & EACH_BYTE(0x80));
+            if (stops) {
+                at += word_first(stops);
+                goto stopped;
+            }
+        }
+        while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
+            at++;
+        if (at == end)
+            return at;
+    stopped:
+        if (!(*at & 0x80))
+            return at;
+        do {
+            size_t length = utf8_length(at, end);
+            if (!length)
+                return at;
+            at += length;
+        } while (at < end && (*at & 0x80));
+    }
+}
+
+/* The code in `\uXXXX`, or -1. */
+static int32_t read_code(const char *at, const char *end) {
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return -1;
+    int32_t code = 0;
+    for (int i = 2; i < 6; i++) {
+        int letter = at[i] | 0x20;
+        if (!is_digit(at[i]) && (letter < 'a' || letter > 'f'))
+            return -1;
+        code = code * 16 + (is_digit(at[i]) ? at[i] - '0' : letter - 'a' + 10);
+    }
+    return code;
+}
+
+static char *put_utf8(char *out, int32_t code) {
+    static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *out++ = (char)(leads[more] | code >> (6 * more));
+    while (more--)
+        *out++ = (char)(0x80 | (code >> (6 * more) & 0x3F));
+    return out;
+}
+
+static const char *read_escape(struct json_reader *reader, const char *at, char **out) {
+    static const char meanings[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    if (reader->end - at > 1 && !(at[1] & 0x80) && meanings[(unsigned char)at[1]]) {
+        *(*out)++ = meanings[(unsigned char)at[1]];
+        return at + 2;
+    }
+    int32_t code = read_code(at, reader->end);
+    if (code < 0)
+        return refuse(reader, at, "JSON has no such escape");
+    if (code >= 0xD800 && code <= 0xDFFF) {
+        int32_t low = read_code(at + 6, reader->end);
+        if (code >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
+            return refuse(reader, at, "half of a surrogate pair is no character");
+        code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+        at += 6;
+    }
+    *out = put_utf8(*out, code);
+    return at + 6;
+}
+
+static const char *read_escaped_text(struct json_reader *reader, const char *at,
+                                     weir_value *value) {
+    const char *end = reader->end, *close = at;
+    while (stands_at(close = plain_text_end(close, end), end, '\\'))
+        close += end - close > 1 && !(close[1] & 0x80) ? 2 : 1;
+    if (close < end && (*close & 0x80))
+        return refuse(reader, close, "this is not UTF-8 (set the source's encoding)");
+    if (!stands_at(close, end, '"'))
+        return refuse(reader, close, "a JSON string holds a line end or control character");
+
+    char *text = arena_take(reader->arena, (size_t)(close - at)), *out = text;
+    while (at < close) {
+        const char *escape = plain_text_end(at, end);
+        out = put_bytes(out, at, (size_t)(escape - at));
+        at = escape < close ? read_escape(reader, escape, &out) : close;
+        if (!at)
+            return NULL;
+    }
+    *value = weir_string((weir_text){text, (size_t)(out - text)});
+    return close + 1;
+}
+
+/* `at` is behind the opening quote. */
+static inline const char *read_text(struct json_reader *reader, const char *at, const char *end,
+                                    weir_value *value) {
+    const char *close = plain_text_end(at, end);
+    if (!stands_at(close, end, '"'))
+        return read_escaped_text(reader, at, value);
+    *value = (weir_value){
+        .text = at, .size = (uint32_t)(close - at), .type = WEIR_TEXT, .hints = WEIR_PLAIN};
+    return close + 1;
+}
+
+static const char *read_other(struct json_reader *reader, const char *at, unsigned place,
+                              weir_value *value);
+
+/* `place` tells one part of a document from another, for the shapes expected there. */
+__attribute__((always_inline)) static inline const char *
+read_value(struct json_reader *reader, const char *at, const char *end, unsigned place,
+           weir_value *value) {
+    at = skip_space(at, end);
+    if (stands_at(at, end, '"'))
+        return read_text(reader, at + 1, end, value);
+    const char *after = number_end(at, end);
+    if (after == at)
+        return read_other(reader, at, place, value);
+    *value = (weir_value){.text = at, .size = (uint32_t)(after - at), .type = WEIR_DIGITS};
+    return after;
+}
+
+static inline bool label_stands_at(const struct label *label, const char *at, const char *end) {
+    if (end - at >= SHAPE_LABEL_ROOM && label->text.size <= SHAPE_LABEL_ROOM)
+        return !(((word_at(at) ^ label->words[0]) & label->masks[0]) |
+                 ((word_at(at + 8) ^ label->words[1]) & label->masks[1]));
+    return (size_t)(end - at) >= label->text.size &&
+           memcmp(at, label->text.data, label->text.size) == 0;
+}
+
+static inline unsigned place_within(unsigned place, size_t slot) {
+    return place * 13 + (unsigned)slot + 1;
+}
+
+/* Moves the values from `base` up off the stack. */
+static void pop_values(struct json_reader *reader, size_t base, weir_value *values) {
+    if (reader->values.count > base)
+        memcpy(values, reader->values.items + base, (reader->values.count - base) * sizeof *values);
+    reader->values.count = base;
+}
+
+/* Reads on from a name, after the first `known` fields of `partial`. */
+static const char *read_unexpected(struct json_reader *reader, const char *at, unsigned place,
+                                   const weir_record *partial, size_t known, weir_value *value) {
+    const char *end = reader->end;
+    size_t first_name = reader->names.count, first_value = reader->values.count;
+    for (size_t i = 0; i < known; i++) {
+        VECTOR_PUSH(reader->names) = partial->shape->names[i];
+        VECTOR_PUSH(reader->values) = partial->values[i];
+    }
+    size_t count = known;
+    for (bool more = known || !stands_at(at, end, '}'); more; count++) {
+        weir_value name, member;
+        if (!stands_at(at, end, '"'))
+            return refuse(reader, at, "expected a name in double quotes");
+        if (!(at = read_text(reader, at + 1, end, &name)))
+            return NULL;
+        if (!stands_at(at = skip_space(at, end), end, ':'))
+            return refuse(reader, at, "expected ':'");
+        if (!(at = read_value(reader, at + 1, end, place_within(place, count), &member)))
+            return NULL;
+        VECTOR_PUSH(reader->names) = weir_bytes(name);
+        VECTOR_PUSH(reader->values) = member;
+        if ((more = stands_at(at = skip_space(at, end), end, ',')))
+            at = skip_space(at + 1, end);
+    }
+    if (!stands_at(at, end, '}'))
+        return refuse(reader, at, "expected ',' or '}'");
+
+    const weir_text *names = count ? reader->names.items + first_name : NULL;
+    weir_record *record =
+        record_new(reader->arena, shape_of(reader->shaper, reader->arena, names, count));
+    reader->names.count = first_name;
+    pop_values(reader, first_value, record->values);
+    const weir_shape **expected = &reader->expected[place % COUNT_OF(reader->expected)];
+    *expected = record->shape->lasting && count ? record->shape : NULL;
+    *value = weir_nested(record);
+    return at + 1;
+}
+
+/* `at` is behind the brace. */
+static const char *read_object(struct json_reader *reader, const char *at, unsigned place,
+                               weir_value *value) {
+    const char *end = reader->end;
+    const weir_shape *shape = reader->expected[place % COUNT_OF(reader->expected)];
+    at = skip_space(at, end);
+    const struct label *labels = shape ? shape_inside(shape)->labels : NULL;
+    if (!shape || !label_stands_at(&labels[0], at, end))
+        return read_unexpected(reader, at, place, NULL, 0, value);
+
+    weir_record *record = record_new(reader->arena, shape);
+    size_t slot = 0, count = shape->count;
+    for (;;) {
+        at = read_value(reader, at + labels[slot].text.size, end, place_within(place, slot),
+                        &record->values[slot]);
+        if (!at)
+            return NULL;
+        slot++;
+        if (!stands_at(at, end, ',') && !stands_at(at = skip_space(at, end), end, ','))
+            break;
+        at = skip_space(at + 1, end);
+        if (slot == count || !label_stands_at(&labels[slot], at, end))
+            return read_unexpected(reader, at, place, record, slot, value);
+    }
+    if (!stands_at(at, end, '}'))
+        return refuse(reader, at, "expected ',' or '}'");
+    if (slot < count) {
+        record->shape = shape_of(reader->shaper, reader->arena, shape->names, slot);
+        if (slot < count / 2) /* or each such record would take the room of a wide one */
+            reader->expected[place % COUNT_OF(reader->expected)] = NULL;
+    }
+    *value = weir_nested(record);
+    return at + 1;
+}
+
+/* `at` is behind the bracket. */
+static const char *read_array(struct json_reader *reader, const char *at, unsigned place,
+                              weir_value *value) {
+    const char *end = reader->end;
+    size_t base = reader->values.count;
+    for (bool more = !stands_at(at = skip_space(at, end), end, ']'); more; at += more) {
+        weir_value item;
+        if (!(at = read_value(reader, at, end, place_within(place, 0), &item)))
+            return NULL;
+        VECTOR_PUSH(reader->values) = item;
+        more = stands_at(at = skip_space(at, end), end, ',');
+    }
+    if (!stands_at(at, end, ']'))
+        return refuse(reader, at, "expected ',' or ']'");
+    size_t count = reader->values.count - base;
+    weir_value *items = arena_take(reader->arena, count * sizeof *items);
+    pop_values(reader, base, items);
+    *value = weir_array(items, count);
+    return at + 1;
+}
+
+static const char *read_other(struct json_reader *reader, const char *at, unsigned place,
+                              weir_value *value) {
+    const char *end = reader->end;
+    if (stands_at(at, end, '{') || stands_at(at, end, '[')) {
+        if (++reader->depth > WEIR_MAX_DEPTH)
+            return refuse(reader, at, "the nesting is deeper than 128 levels");
+        at = *at == '{' ? read_object(reader, at + 1, place, value)
+                        : read_array(reader, at + 1, place, value);
+        reader->depth--;
+        return at;
+    }
+    if (end - at >= 4 && (memcmp(at, "null", 4) == 0 || memcmp(at, "true", 4) == 0)) {
+        *value = *at == 'n' ? weir_null() : weir_bool(true);
+        return at + 4;
+    }
+    if (end - at >= 5 && memcmp(at, "false", 5) == 0) {
+        *value = weir_bool(false);
+        return at + 5;
+    }
+    return refuse(reader, at, "expected a JSON value");
+}
+
+size_t json_read(struct json_reader *reader, struct arena *arena, weir_text text,
+                 weir_value *value) {
+    reader->arena = arena;
+    reader->start = text.size ? text.data : "";
+    reader->end = reader->start + text.size;
+    reader->names.count = reader->values.count = reader->depth = 0;
+    const char *after = stands_at(reader->start, reader->end, '{')
+                            ? read_other(reader, reader->start, 0, value)
+                            : read_value(reader, reader->start, reader->end, 0, value);
+    return after ? (size_t)(skip_space(after, reader->end) - reader->start) : 0;
+}
+
+void json_reader_free(struct json_reader *reader) {
+    free(reader->names.items);
+    free(reader->values.items);
+}

@@ -1,0 +1,91 @@
+#include "record/model.h"
+
+#include <math.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "record/value.h"
+
+static bool to_string(struct arena *arena, weir_value *value) {
+    if (value->type > WEIR_TEXT)
+        return false;
+    if (value->type != WEIR_TEXT)
+        *value = weir_string(value_text(arena, *value));
+    return true;
+}
+
+/* Whether digits such as 2.0000000000000000001 have a fraction that a double would round away. */
+static bool has_fraction(weir_text digits) {
+    size_t point = 0, end = 0, last_significant = 0;
+    for (; end < digits.size && (digits.data[end] | 0x20) != 'e'; end++) {
+        if (digits.data[end] == '.')
+            point = end;
+        else if (digits.data[end] > '0')
+            last_significant = end;
+    }
+    return end == digits.size && point && last_significant > point;
+}
+
+static bool to_int(weir_value *value) {
+    weir_value number = value_number(*value);
+    if (number.type == WEIR_FLOAT && fabs(number.real) < 0x1p53 &&
+        number.real == floor(number.real) &&
+        (value->type == WEIR_FLOAT || !has_fraction(weir_bytes(*value))))
+        number = weir_int((int64_t)number.real);
+    if (number.type == WEIR_INT)
+        *value = number;
+    return number.type == WEIR_INT;
+}
+
+/* The number keeps its own digits. */
+static bool to_float(weir_value *value) {
+    weir_value number = value_number(*value);
+    if (number.type == WEIR_ABSENT)
+        return false;
+    double real = weir_real(number);
+    if (number.type == WEIR_INT && (real >= 0x1p63 || (int64_t)real != number.integer))
+        return false;
+    if (value->type == WEIR_TEXT)
+        *value = (weir_value){.text = value->text, .size = value->size, .type = WEIR_DIGITS};
+    return true;
+}
+
+static bool spells(weir_value value, const char *word) {
+    return value.type == WEIR_TEXT && value.size == strlen(word) &&
+           strncasecmp(value.text, word, value.size) == 0;
+}
+
+static bool to_bool(weir_value *value) {
+    weir_value number = value_number(*value);
+    bool is_number = number.type != WEIR_ABSENT;
+    if (spells(*value, "true") || (is_number && weir_real(number) == 1))
+        *value = weir_bool(true);
+    else if (spells(*value, "false") || (is_number && weir_real(number) == 0))
+        *value = weir_bool(false);
+    return value->type == WEIR_BOOL;
+}
+
+bool model_convert(struct arena *arena, enum field_type type, const struct time_style *times,
+                   const char *field, weir_value *value, struct problem *problem) {
+    static const char *const wanted[] = {"a string", "an int", "a float", "a bool"};
+    if (weir_is_null(*value)) {
+        *value = weir_null();
+        return true;
+    }
+    if (type == TYPE_TIME) {
+        int64_t time;
+        if (!time_parse(times, *value, &time, problem))
+            return FAIL(problem, "field \"%s\": %s", field, problem->text);
+        struct time_text text = time_text(time);
+        *value = weir_string(arena_text(arena, (weir_text){text.text, text.size}));
+        return true;
+    }
+    if (type == TYPE_ANY || (type == TYPE_STRING && to_string(arena, value)) ||
+        (type == TYPE_INT && to_int(value)) || (type == TYPE_FLOAT && to_float(value)) ||
+        (type == TYPE_BOOL && to_bool(value)))
+        return true;
+    weir_text text = value_text(arena, *value);
+    const char *quote = value->type == WEIR_TEXT ? "\"" : "";
+    return FAIL(problem, "field \"%s\": %s%.*s%s does not convert to %s without loss", field, quote,
+                SHOWN(text), quote, wanted[type]);
+}
