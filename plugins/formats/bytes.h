@@ -28,12 +28,24 @@ static inline bool is_digit(char byte) {
     return byte >= '0' && byte <= '9';
 }
 
+static inline bool is_letter(char byte) {
+    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+}
+
 static inline bool is_blank(char byte) {
     return byte == ' ' || byte == '\t';
 }
 
 static inline bool is_line_end(char byte) {
     return byte == '\n' || byte == '\r';
+}
+
+static inline weir_text trim_blanks(weir_text text) {
+    while (text.size && is_blank(text.data[0]))
+        text.data++, text.size--;
+    while (text.size && is_blank(text.data[text.size - 1]))
+        text.size--;
+    return text;
 }
 
 static inline const char *skip_bom(const char *at, const char *end) {

@@ -9,3 +9,14 @@ plugins_json_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugin_LTLIBRARIES += plugins/lines.la
 plugins_lines_la_SOURCES = $(FORMAT_BYTES) plugins/formats/lines.c
 plugins_lines_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+plugin_LTLIBRARIES += plugins/csv.la
+plugins_csv_la_SOURCES = $(FORMAT_BYTES) \
+	plugins/formats/csv/columns.c \
+	plugins/formats/csv/csv.c plugins/formats/csv/csv.h \
+	plugins/formats/csv/header.c \
+	plugins/formats/csv/locate.c \
+	plugins/formats/csv/read.c \
+	plugins/formats/csv/scan.c plugins/formats/csv/scan.h \
+	plugins/formats/csv/write.c
+plugins_csv_la_LDFLAGS = $(PLUGIN_LDFLAGS)
