@@ -19,4 +19,10 @@
 
 #include "weir/stream.h" /* for sources and sinks */
 
+#include "weir/call.h" /* waiting without blocking */
+
+#include "weir/http.h" /* requests */
+
+#include "weir/table.h" /* side inputs */
+
 #endif

@@ -4,7 +4,10 @@
 #include <weir/plugin.h>
 
 /* Blocks grow with the arena, so that a batch of one record stays small. */
-enum { SMALLEST_BLOCK = 896, LARGEST_BLOCK = 48 * 1024 };
+enum {
+    SMALLEST_BLOCK = 896,
+    LARGEST_BLOCK = 48 * 1024
+};
 
 struct arena_block {
     struct arena_block *next;

@@ -4,7 +4,11 @@
 
 #include <stdbool.h>
 
-enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
+enum log_level {
+    LOG_INFO,
+    LOG_WARNING,
+    LOG_ERROR
+};
 
 /* Leaves out what is below `least`. */
 void log_only_from(enum log_level least);

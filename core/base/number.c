@@ -92,7 +92,8 @@ static struct decimal shortest_by_arithmetic(double real) {
     uint64_t fraction = bits & ((UINT64_C(1) << 52) - 1), mantissa = fraction | UINT64_C(1) << 52;
     int binary = (int)(bits >> 52) - 1023, shift = 52 - binary + 2;
     int scale = 16 - (((binary + 4096) * 1233 >> 12) - 1233); /* 1233 / 4096 is log10(2) */
-    uint128 power = (uint128)(uint64_t)exact_power[scale / 2] * (uint64_t)exact_power[scale - scale / 2];
+    uint128 power =
+        (uint128)(uint64_t)exact_power[scale / 2] * (uint64_t)exact_power[scale - scale / 2];
     uint128 exact = 4 * mantissa * power;
     unsigned open = mantissa & 1; /* a midpoint reads back as its even neighbour */
     uint64_t low = (uint64_t)((exact - (fraction ? 2 : 1) * power + open - 1) >> shift) + 1;
@@ -120,7 +121,8 @@ static struct decimal shortest_by_trial(double real) {
         struct decimal decimal = {(uint64_t)(text[0] - '0'), 0};
         add_digits(text + 2, text + 2 + places, &decimal.digits);
         decimal.exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10) - places;
-        /* Above a power of two the gap is wider, so the next decimal may do if the nearest won't. */
+        /* Above a power of two the gap is wider, so the next decimal may do if the nearest won't.
+         */
         for (int tries = 0; tries < 2; tries++, decimal.digits++) {
             snprintf(text, sizeof text, "%llue%d", (unsigned long long)decimal.digits,
                      decimal.exponent);

@@ -7,7 +7,9 @@
 #include "base/word.h"
 
 /* Room for any integer or double as text. */
-enum { NUMBER_ROOM = 32 };
+enum {
+    NUMBER_ROOM = 32
+};
 
 static inline bool is_digit(char c) {
     return (unsigned char)(c - '0') < 10;
@@ -46,7 +48,8 @@ static inline bool is_number(weir_text text) {
     return text.size && number_end(text.data, text.data + text.size) == text.data + text.size;
 }
 
-/* Text for which is_number() holds: a WEIR_INT if it is spelt as one and fits, else a WEIR_FLOAT. */
+/* Text for which is_number() holds: a WEIR_INT if it is spelt as one and fits, else a WEIR_FLOAT.
+ */
 weir_value number_parse(weir_text digits);
 
 /* These write to NUMBER_ROOM bytes and return the end. */

@@ -5,7 +5,9 @@
 
 #include "base/arena.h"
 
-enum { POOL_LARGEST_PIECE = 512 };
+enum {
+    POOL_LARGEST_PIECE = 512
+};
 
 struct pool {
     struct arena pieces;

@@ -40,7 +40,9 @@ weir_text text_made_utf8(struct arena *arena, weir_text bytes) {
 
 size_t text_count_lines(weir_text text) {
     /* Blocks of a fixed size with a narrow counter, which compilers turn into vector code. */
-    enum { BLOCK = 240 };
+    enum {
+        BLOCK = 240
+    };
     size_t lines = 0, at = 0;
     for (; text.size - at >= BLOCK; at += BLOCK) {
         uint8_t count = 0;
@@ -78,7 +80,9 @@ uint64_t text_hash(weir_text text) {
 
 /* Edits that turn one into the other: a swap of neighbours is one, and letter case none. */
 static unsigned edit_distance(weir_text a, weir_text b) {
-    enum { LONGEST = 48 };
+    enum {
+        LONGEST = 48
+    };
     size_t rows = LESSER(a.size, (size_t)LONGEST), columns = LESSER(b.size, (size_t)LONGEST);
     unsigned char cost[LONGEST + 1][LONGEST + 1];
     for (size_t i = 0; i <= rows; i++) {

@@ -135,9 +135,10 @@ static bool read_formatted(weir_text text, const char *format, struct civil *out
     if (strptime(in.at, format, &parts) != in.end)
         return false;
     bool has_offset = parts.tm_gmtoff != LONG_MIN;
-    *out = (struct civil){parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
-                          parts.tm_hour,        parts.tm_min,     parts.tm_sec,
-                          out->milli,           has_offset,       has_offset ? (int32_t)parts.tm_gmtoff : 0};
+    *out = (struct civil){
+        parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
+        parts.tm_hour,        parts.tm_min,     parts.tm_sec,
+        out->milli,           has_offset,       has_offset ? (int32_t)parts.tm_gmtoff : 0};
     return true;
 }
 
@@ -147,7 +148,8 @@ static bool from_number(weir_value number, enum time_unit unit, int64_t *time,
     if (unit == UNIT_BY_SIZE) {
         /* 1e8 seconds is in 1973; from there on, the units' ranges do not overlap. */
         if (!(real >= 1e8))
-            return FAIL(problem, "the time %.15g is too small to tell its unit; set time_unit", real);
+            return FAIL(problem, "the time %.15g is too small to tell its unit; set time_unit",
+                        real);
         unit = real < 1e11   ? UNIT_SECONDS
                : real < 1e14 ? UNIT_MILLIS
                : real < 1e17 ? UNIT_MICROS

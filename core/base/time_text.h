@@ -7,7 +7,13 @@
 #include "base/problem.h"
 #include "base/zone.h"
 
-enum time_unit { UNIT_BY_SIZE, UNIT_SECONDS, UNIT_MILLIS, UNIT_MICROS, UNIT_NANOS };
+enum time_unit {
+    UNIT_BY_SIZE,
+    UNIT_SECONDS,
+    UNIT_MILLIS,
+    UNIT_MICROS,
+    UNIT_NANOS
+};
 
 /* How a source spells its times. Zeroed, it is ISO 8601 in UTC, or a number told by its size. */
 struct time_style {

@@ -15,11 +15,12 @@ struct unit {
 };
 
 /* Largest first. Of equal units the first is the one that weir writes. */
-static const struct unit time_units[] = {{"d", DAY},    {"h", HOUR}, {"m", MINUTE}, {"min", MINUTE},
-                                         {"s", SECOND}, {"ms", 1},   {0}};
+static const struct unit time_units[] = {
+    {"d", DAY}, {"h", HOUR}, {"m", MINUTE}, {"min", MINUTE}, {"s", SECOND}, {"ms", 1}, {0}};
 static const struct unit size_units[] = {
-    {"TB", INT64_C(1) << 40}, {"GB", 1 << 30},  {"GiB", 1 << 30}, {"MB", 1 << 20}, {"MiB", 1 << 20},
-    {"KB", 1 << 10},          {"KiB", 1 << 10}, {"B", 1},         {0}};
+    {"TB", INT64_C(1) << 40}, {"GB", 1 << 30},  {"GiB", 1 << 30},
+    {"MB", 1 << 20},          {"MiB", 1 << 20}, {"KB", 1 << 10},
+    {"KiB", 1 << 10},         {"B", 1},         {0}};
 
 /* Far enough from overflow that such a quantity can be added to any time. */
 static const double greatest = 1e15;
@@ -57,9 +58,10 @@ bool duration_parse(weir_text text, int64_t *duration, struct problem *problem) 
     double total;
     /* Case matters here, since "1M" may well mean a month. */
     if (!add_terms(text, time_units, strncmp, &total))
-        return FAIL(problem,
-                    "\"%.*s\" is not a duration such as \"250ms\", \"10s\", \"5m\", \"6h\" or \"1d\"",
-                    SHOWN(text));
+        return FAIL(
+            problem,
+            "\"%.*s\" is not a duration such as \"250ms\", \"10s\", \"5m\", \"6h\" or \"1d\"",
+            SHOWN(text));
     if (total > greatest)
         return FAIL(problem, "\"%.*s\" is too long a duration", SHOWN(text));
     if (fabs(total - round(total)) > 1e-4)
@@ -84,7 +86,8 @@ static struct quantity in_units(int64_t amount, const struct unit *unit) {
     while (unit->worth > 1 && (amount == 0 || amount % unit->worth))
         unit++;
     struct quantity quantity;
-    snprintf(quantity.text, sizeof quantity.text, "%" PRId64 "%s", amount / unit->worth, unit->name);
+    snprintf(quantity.text, sizeof quantity.text, "%" PRId64 "%s", amount / unit->worth,
+             unit->name);
     return quantity;
 }
 

@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 /* So many records that lack a field are searched for a name like it. */
-enum { MISSES_EXAMINED = 64 };
+enum {
+    MISSES_EXAMINED = 64
+};
 
 struct field *field_new(struct arena *arena, const char *const *names, size_t count,
                         weir_need need) {

@@ -133,9 +133,10 @@ static const char *read_other(struct json_reader *reader, const char *at, unsign
                               weir_value *value);
 
 /* `place` tells one part of a document from another, for the shapes expected there. */
-__attribute__((always_inline)) static inline const char *
-read_value(struct json_reader *reader, const char *at, const char *end, unsigned place,
-           weir_value *value) {
+__attribute__((always_inline)) static inline const char *read_value(struct json_reader *reader,
+                                                                    const char *at, const char *end,
+                                                                    unsigned place,
+                                                                    weir_value *value) {
     at = skip_space(at, end);
     if (stands_at(at, end, '"'))
         return read_text(reader, at + 1, end, value);

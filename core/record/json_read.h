@@ -1,5 +1,6 @@
 /* JSON as values that point into its text. A number stays digits until something reads it, and an
- * object is expected to have the names of the last one in its place, which are then only compared. */
+ * object is expected to have the names of the last one in its place, which are then only compared.
+ */
 #ifndef RECORD_JSON_READ_H
 #define RECORD_JSON_READ_H
 

@@ -70,7 +70,9 @@ static inline char *need(weir_buffer *out, char *at, size_t size) {
 }
 
 /* Enough for any scalar, or for quotes, with the punctuation that follows. */
-enum { SLACK = NUMBER_ROOM + 2 };
+enum {
+    SLACK = NUMBER_ROOM + 2
+};
 
 static char *put_other(weir_buffer *out, char *at, const weir_value *value);
 

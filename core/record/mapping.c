@@ -130,7 +130,8 @@ static const weir_record *copy_plain_fields(weir_mapping *mapping, struct shaper
                                             struct arena *arena, const weir_record *target,
                                             const weir_record *source) {
     const weir_shape *target_shape = target ? target->shape : NULL;
-    struct recipe **cached = &mapping->recipes[shape_bucket(source->shape, (uintptr_t)target_shape, 4)];
+    struct recipe **cached =
+        &mapping->recipes[shape_bucket(source->shape, (uintptr_t)target_shape, 4)];
     if (!*cached || (*cached)->source != source->shape || (*cached)->target != target_shape) {
         free(*cached);
         *cached = write_recipe(mapping, shaper, arena, target_shape, source);
@@ -139,7 +140,8 @@ static const weir_record *copy_plain_fields(weir_mapping *mapping, struct shaper
     weir_record *result = record_new(arena, recipe->result);
     for (size_t i = 0; i < recipe->result->count; i++) {
         uint32_t slot = recipe->slots[i];
-        result->values[i] = (target && (slot & FROM_TARGET) ? target : source)->values[slot & ~FROM_TARGET];
+        result->values[i] =
+            (target && (slot & FROM_TARGET) ? target : source)->values[slot & ~FROM_TARGET];
     }
     if (!source->shape->lasting || !result->shape->lasting || (target && !target_shape->lasting))
         recipe->source = NULL;
@@ -149,8 +151,8 @@ static const weir_record *copy_plain_fields(weir_mapping *mapping, struct shaper
 static const weir_record *with_field(struct shaper *shaper, struct arena *arena,
                                      const weir_record *record, weir_text name, weir_value value) {
     int32_t slot = shape_find(record->shape, name);
-    weir_record *copy =
-        record_new(arena, slot < 0 ? shape_with(shaper, arena, record->shape, name) : record->shape);
+    weir_record *copy = record_new(arena, slot < 0 ? shape_with(shaper, arena, record->shape, name)
+                                                   : record->shape);
     memcpy(copy->values, record->values, record->shape->count * sizeof value);
     copy->values[slot < 0 ? record->shape->count : (uint32_t)slot] = value;
     return copy;

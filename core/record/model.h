@@ -7,7 +7,14 @@
 #include "base/arena.h"
 #include "base/time_text.h"
 
-enum field_type { TYPE_STRING, TYPE_INT, TYPE_FLOAT, TYPE_BOOL, TYPE_TIME, TYPE_ANY };
+enum field_type {
+    TYPE_STRING,
+    TYPE_INT,
+    TYPE_FLOAT,
+    TYPE_BOOL,
+    TYPE_TIME,
+    TYPE_ANY
+};
 
 /* The types' names, in their order. */
 #define FIELD_TYPE_CHOICES "string|int|float|bool|time|any"

@@ -3,10 +3,16 @@
 #include <endian.h>
 
 /* A value begins with its weir_type, or with one of these. */
-enum { TAG_PLAIN_TEXT = 16, TAG_NEW_SHAPE = 32, TAG_KNOWN_SHAPE = 64 };
+enum {
+    TAG_PLAIN_TEXT = 16,
+    TAG_NEW_SHAPE = 32,
+    TAG_KNOWN_SHAPE = 64
+};
 
 /* State and an error's wrapping add levels to the deepest record. */
-enum { DEEPEST = 4 * WEIR_MAX_DEPTH };
+enum {
+    DEEPEST = 4 * WEIR_MAX_DEPTH
+};
 
 void pack_unsigned(struct packer *packer, uint64_t number) {
     char *at = buffer_room(&packer->out, 10);

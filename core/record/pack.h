@@ -6,7 +6,9 @@
 #include "record/shape.h"
 
 /* A shape is spelt out once, and then named by the place that it was given. */
-enum { PACK_SHAPE_BITS = 5 };
+enum {
+    PACK_SHAPE_BITS = 5
+};
 
 /* Ready when zeroed; free `out.data`. */
 struct packer {

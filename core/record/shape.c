@@ -6,7 +6,10 @@
 #include "base/word.h"
 #include "record/json_write.h"
 
-enum { LASTING_BUDGET = 8 << 20, LARGEST_LASTING = LASTING_BUDGET / 16 };
+enum {
+    LASTING_BUDGET = 8 << 20,
+    LARGEST_LASTING = LASTING_BUDGET / 16
+};
 
 static struct {
     pthread_mutex_t lock;

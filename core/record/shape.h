@@ -5,7 +5,9 @@
 #include "base/arena.h"
 
 /* A name as JSON has it, `"name":`. At least SHAPE_LABEL_ROOM bytes can be read from its start. */
-enum { SHAPE_LABEL_ROOM = 16 };
+enum {
+    SHAPE_LABEL_ROOM = 16
+};
 
 struct label {
     uint64_t words[2], masks[2]; /* its first 16 bytes, to compare at once */
@@ -25,7 +27,8 @@ static inline const struct shape *shape_inside(const weir_shape *shape) {
     return (const struct shape *)shape;
 }
 
-/* Where to look for a lasting shape, perhaps with a number of the caller's, in a table of 2^bits. */
+/* Where to look for a lasting shape, perhaps with a number of the caller's, in a table of 2^bits.
+ */
 static inline size_t shape_bucket(const weir_shape *shape, uint64_t salt, unsigned bits) {
     return (size_t)((((uintptr_t)shape + salt) * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits));
 }

@@ -1,5 +1,5 @@
-/* The table through which a plugin reaches the host. Call the wrappers in stage.h, record.h,
- * state.h and stream.h, which document it. The table grows only at its end.
+/* The table through which a plugin reaches the host. Call the wrappers in the other headers,
+ * which document it. The table grows only at its end.
  *
  * Unless a wrapper says otherwise, it may be called from any callback of the instance that `host`
  * belongs to, on that callback's thread, and it does not block. None returns NULL for lack of
@@ -14,10 +14,16 @@
 
 #define WEIR_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 
+typedef struct weir_call weir_call;
+typedef struct weir_exchange weir_exchange;
 typedef struct weir_facts weir_facts;
 typedef struct weir_held weir_held;
+typedef struct weir_http_rules weir_http_rules;
 typedef struct weir_mapping weir_mapping;
 typedef struct weir_mapping_rules weir_mapping_rules;
+typedef struct weir_reply weir_reply;
+typedef struct weir_request weir_request;
+typedef struct weir_table weir_table;
 
 /* Bytes being written by a format; see weir_room(). */
 typedef struct weir_buffer {
@@ -72,6 +78,8 @@ typedef struct weir_api {
     int64_t (*arrived)(weir_host *);
     const weir_held *(*held)(weir_host *, size_t *count);
     weir_status (*release)(weir_host *, int64_t until);
+    void (*select)(weir_host *, weir_text key);
+    void (*hold)(weir_host *, int64_t time);
 
     uint32_t (*partition_open)(weir_host *, const char *label);
     char *(*partition_buffer)(weir_host *, uint32_t partition, size_t *capacity);
@@ -88,6 +96,18 @@ typedef struct weir_api {
     weir_status (*format_adopt)(weir_host *, weir_text);
     weir_text (*format_revise)(weir_host *, weir_text, size_t *taken);
     weir_status (*sync)(weir_host *, int descriptor, const char *path);
+
+    weir_call *(*defer)(weir_host *, void *data);
+    void (*complete)(weir_host *, weir_call *, int64_t delay);
+    weir_exchange *(*http_start)(weir_host *, const weir_request *, weir_call *);
+    const weir_reply *(*http_finish)(weir_host *, weir_exchange *, bool block);
+
+    const weir_table *(*table)(weir_host *, const char *name);
+    void (*table_get)(weir_host *, const weir_table *, const weir_value *keys, size_t count,
+                      const weir_record **rows);
+    const weir_record *(*table_nearest)(weir_host *, const weir_table *, double latitude,
+                                        double longitude, double *meters);
+    const weir_record *const *(*table_rows)(weir_host *, const weir_table *, size_t *count);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

@@ -66,6 +66,13 @@ typedef enum weir_trait {
     WEIR_REPEATABLE = 1 << 11,
     /* Format: a later record may add to the header; see revise(). */
     WEIR_HEADER_GROWS = 1 << 12,
+    /* Transform, sink: may defer, as call.h tells. It has one instance, and gets one row a call. */
+    WEIR_WAITS = 1 << 13,
+    /* Transform, sink: process() may block, so it gets threads of its own: `concurrency` of them
+     * with WEIR_PARALLEL, and otherwise one. */
+    WEIR_BLOCKS = 1 << 14,
+    /* Transform: has one instance whatever its key, as weir_hold() needs. */
+    WEIR_SINGLE = 1 << 15,
 } weir_trait;
 
 /* What configure() may change, now that it knows the options. Text must outlast the instance. */
@@ -134,6 +141,7 @@ typedef struct weir_cut {
     weir_layout layout; /* in and out */
     size_t skip;        /* out: leading bytes that hold no record, such as a header */
     size_t length;      /* out: the bytes after those that hold whole records */
+    size_t max_record;
 } weir_cut;
 
 /* Whole records for decode(). Emitted values may point into the bytes. */
@@ -240,6 +248,9 @@ struct weir_plugin {
     /* Format: writes rows that were encoded under earlier layouts as this one would have them, and
      * returns how many of the bytes it took. They begin at a row, and may end inside one. */
     size_t (*revise)(void *self, weir_host *host, const weir_layout *layout, weir_text bytes);
+
+    /* Transform, sink: a deferred call has been completed. `row` is NULL for a timer's. */
+    weir_status (*resume)(void *self, weir_host *host, const weir_row *row, void *data);
 };
 
 #define WEIR_DESCRIPTOR .size = sizeof(weir_plugin), .option_stride = sizeof(weir_option)

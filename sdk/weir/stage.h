@@ -12,6 +12,7 @@ struct weir_facts {
     const void *data;   /* the descriptor's */
     const char *folder; /* from open() on: a path that the stage may create, kept with the state */
     weir_list key;      /* the fields of `key` */
+    uint32_t input_count;   /* of `from` */
     int64_t out_of_order;   /* the greatest among the sources that feed the stage */
     uint32_t format_traits; /* from open() on: those of a formatted stage's format */
     bool endless; /* the run has an endless source; while a source is configured, it is one */

@@ -45,6 +45,12 @@ static inline void weir_discard(weir_host *host, weir_value kept) {
         host->api->discard(host, kept);
 }
 
+/* Transform with no `key`: makes this key current until the callback returns, so that state can be
+ * split up by keys of the plugin's own. The bytes are copied; weir_key() gives them as field 0. */
+static inline void weir_select(weir_host *host, weir_text key) {
+    host->api->select(host, key);
+}
+
 /* One field of the current key, as text or null. Borrowed until the callback returns. */
 static inline weir_value weir_key(weir_host *host, size_t index) {
     return host->api->key(host, index);
@@ -62,10 +68,17 @@ static inline bool weir_ending(weir_host *host) {
 }
 
 /* Transform, trigger: asks for a call once the clock reaches `time`. Equal timers are one. They
- * fire by time, then key; one that is already due fires when the callback returns. At the end of
- * the input all fire, those on the event clock first. */
+ * fire by time, then key. One that is already due fires when the callback returns, or on the other
+ * clocks a millisecond later. At the end of the input all fire, those on the event clock first. */
 static inline void weir_timer_set(weir_host *host, weir_clock clock, int64_t time, uint32_t tag) {
     host->api->timer(host, clock, time, tag);
+}
+
+/* WEIR_SINGLE transform: keeps the watermark that it passes on below `time`, until it is called
+ * with another; WEIR_TIME_END lets go. While it holds, the run does not end, and timers on the wall
+ * clock wait for their time. A hold is not saved: set it again in load() or open(). */
+static inline void weir_hold(weir_host *host, int64_t time) {
+    host->api->hold(host, time);
 }
 
 /* An ordered transform's rows are held until the watermark is within 1 ms of them. A row that

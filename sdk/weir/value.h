@@ -74,7 +74,7 @@ typedef struct weir_row {
     int64_t time;      /* event time */
     uint64_t origin;   /* where it was read, for messages; adding 1 gives the next line */
     uint32_t position; /* the host's */
-    uint32_t port;     /* the host's */
+    uint32_t port;     /* in a row that a plugin is given: which of `from` it came by */
 } weir_row;
 
 static inline weir_text weir_str(const char *string) {
