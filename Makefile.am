@@ -13,6 +13,7 @@ EXTRA_DIST = autogen.sh
 include sdk/local.mk
 include lua/local.mk
 include core/local.mk
+include core/table/local.mk
 include plugins/file/local.mk
 include plugins/formats/local.mk
 include plugins/sources/local.mk
