@@ -1,10 +1,10 @@
 #include "base/zone.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/number.h"
@@ -90,10 +90,13 @@ static void survey(struct zone *zone) {
 static bool in_database(const char *name) {
     const char *folder = getenv("TZDIR");
     char *path = formatted("%s/%s", folder ? folder : "/usr/share/zoneinfo", name);
-    char *as_folder = formatted("%s/.", path);
-    bool found = !strchr(name, '.') && access(path, R_OK) == 0 && access(as_folder, F_OK) != 0;
-    free(as_folder);
+    FILE *file = strchr(name, '.') ? NULL : fopen(path, "re");
     free(path);
+    if (!file)
+        return false;
+    char magic[4];
+    bool found = fread(magic, sizeof magic, 1, file) && memcmp(magic, "TZif", sizeof magic) == 0;
+    fclose(file);
     return found;
 }
 

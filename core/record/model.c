@@ -3,6 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "record/value.h"
 
@@ -16,14 +17,18 @@ static bool to_string(struct arena *arena, weir_value *value) {
 
 /* Whether digits such as 2.0000000000000000001 have a fraction that a double would round away. */
 static bool has_fraction(weir_text digits) {
-    size_t point = 0, end = 0, last_significant = 0;
-    for (; end < digits.size && (digits.data[end] | 0x20) != 'e'; end++) {
-        if (digits.data[end] == '.')
-            point = end;
-        else if (digits.data[end] > '0')
-            last_significant = end;
-    }
-    return end == digits.size && point && last_significant > point;
+    const char *end = digits.data + digits.size, *at = digits.data + (digits.data[0] == '-');
+    const char *point = digits_end(at, end), *last_significant = NULL;
+    for (; at < end && (*at | 0x20) != 'e'; at++)
+        if (*at > '0')
+            last_significant = at;
+    if (!last_significant)
+        return false;
+    double exponent = 0;
+    for (const char *digit = at; digit < end; digit++)
+        exponent = is_digit(*digit) ? exponent * 10 + (*digit - '0') : 0;
+    ptrdiff_t places = last_significant - point + (last_significant < point);
+    return (double)places > (at < end && at[1] == '-' ? -exponent : exponent);
 }
 
 static bool to_int(weir_value *value) {
