@@ -1,0 +1,29 @@
+PYTEST = pytest
+
+# A new suite goes here and in the list in tests/unit/unit.h.
+check_PROGRAMS = tests/unit/run
+tests_unit_run_CPPFLAGS = $(core_libcore_la_CPPFLAGS) $(CUNIT_CFLAGS)
+tests_unit_run_LDADD = core/libcore.la $(CUNIT_LIBS)
+tests_unit_run_SOURCES = \
+	tests/unit/unit.c tests/unit/unit.h \
+	tests/unit/field.c \
+	tests/unit/json.c \
+	tests/unit/mapping.c \
+	tests/unit/memory.c \
+	tests/unit/number.c \
+	tests/unit/pack.c \
+	tests/unit/text.c \
+	tests/unit/time.c
+
+# make check PYTEST_FLAGS="-k csv" runs fewer of the system tests.
+check-local: $(check_PROGRAMS)
+	tests/unit/run
+	WEIR='$(abs_builddir)/weir' CC='$(CC)' PYTHONDONTWRITEBYTECODE=1 \
+		$(PYTEST) -q $(PYTEST_FLAGS) '$(srcdir)/tests/system'
+
+EXTRA_DIST += docs examples quickstart.sh scripts setup.cfg tests/system
+
+# Leaves out what running the tests and examples in a checkout has made.
+dist-hook:
+	chmod -R u+w '$(distdir)'
+	find '$(distdir)' \( -name __pycache__ -o -name '*.state' \) -prune -exec rm -rf {} +
