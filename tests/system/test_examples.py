@@ -1,0 +1,75 @@
+"""The examples do what their READMEs say."""
+import csv
+import json
+import os
+import random
+import shutil
+import subprocess
+
+import pytest
+
+from harness import PATIENCE, ROOT, eventually
+
+STOPS = {
+    "bus-1": [(9, 0, 9), (2, 3, 8), (3, 5, 6), (0, 6, 0)],
+    "bus-2": [(8, 0, 8), (6, 5, 9), (0, 9, 0)],
+}
+STAYS = [("101", "2024-05-01T08:02:00.000Z", "180", "4"), ("102", "2024-05-01T08:04:30.000Z", "120", "3")]
+
+
+def copy_example(weir, name):
+    shutil.copytree(ROOT / "examples" / name, weir.folder, dirs_exist_ok=True, copy_function=shutil.copyfile,
+                    ignore=shutil.ignore_patterns("*.state", "stops.csv"))
+    weir.folder.chmod(0o700)
+
+
+def stops_in(text):
+    stops = {}
+    for row in csv.DictReader(text.split("\n")[:-1]):
+        stops.setdefault(row["bus"], []).append(tuple(int(row[name]) for name in ("boarded", "alighted", "load")))
+    return stops
+
+
+def stays_in(text, key="vehicle_id"):
+    return sorted((row[key], row["since"], row["seconds"], row["fixes"]) for row in csv.DictReader(text.splitlines()))
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_bus_stops(weir, threads):
+    copy_example(weir, "bus-stops")
+    weir.run(None, "--threads", threads)
+    assert stops_in(weir.text("stops.csv")) == STOPS
+
+
+def test_bus_stops_followed(weir):
+    copy_example(weir, "bus-stops")
+    process = weir.start(None, "--set", "doors.follow=true")
+    eventually(lambda: len(stops_in(weir.text("stops.csv")).get("bus-1", [])) == 3, "the stops behind the watermark")
+    weir.stop(process)
+    assert stops_in(weir.text("stops.csv")) == {"bus-1": STOPS["bus-1"][:3], "bus-2": STOPS["bus-2"][:2]}
+
+
+def test_standing_still(weir):
+    copy_example(weir, "standing-still")
+    assert stays_in(weir.run().stdout) == STAYS
+
+
+def test_standing_still_on_another_export(weir):
+    copy_example(weir, "standing-still")
+    rows = weir.text("positions.csv").splitlines()[1:]
+    random.Random(1).shuffle(rows)
+    weir.write("export.csv", "\n".join(["bus,recorded_at,latitude,longitude", *rows]))
+    settings = ["positions.path=export.csv", "report.path=stays.csv", "positions.time=recorded_at",
+                "positions.time_zone=Europe/London", "stays.key=bus", "long.where=seconds >= 150"]
+    weir.run(None, *(word for setting in settings for word in ("--set", setting)))
+    assert stays_in(weir.text("stays.csv"), "bus") == [("101", "2024-05-01T07:02:00.000Z", "180", "4")]
+
+
+def test_exactly_once(weir):
+    done = subprocess.run([ROOT / "examples/exactly-once/run"], env={**os.environ, "WEIR": weir.program},
+                          capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("failing on purpose") == 2
+    at_least_once, exactly_once = (json.loads(line) for line in done.stdout.splitlines()[1::2])
+    assert at_least_once["duplicates"] != "none" and at_least_once["gaps"] == "none"
+    assert exactly_once == {"events": 80, "duplicates": "none", "gaps": "none"}
