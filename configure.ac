@@ -14,6 +14,7 @@ LT_INIT([dlopen disable-static])
 
 AC_SEARCH_LIBS([dlopen], [dl], [], [AC_MSG_ERROR([weir needs dlopen])])
 PKG_CHECK_MODULES([CONFIG], [libconfig >= 1.5])
+PKG_CHECK_MODULES([CURL], [libcurl >= 7.87])
 PKG_CHECK_MODULES([UV], [libuv >= 1.40])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
 PKG_CHECK_MODULES([ZLIB], [zlib])
