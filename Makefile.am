@@ -13,11 +13,13 @@ EXTRA_DIST = autogen.sh
 include sdk/local.mk
 include lua/local.mk
 include core/local.mk
+include core/http/local.mk
 include core/table/local.mk
 include plugins/file/local.mk
 include plugins/formats/local.mk
 include plugins/sources/local.mk
 include plugins/transforms/local.mk
+include plugins/transforms/enrich/local.mk
 include plugins/transforms/window/local.mk
 include plugins/triggers/local.mk
 include tests/local.mk
