@@ -6,6 +6,12 @@ AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-dist-gzip dist-xz tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
+# Autoconf tidies up with "rm -f core ...", which complains about the folder of that name.
+rm() {
+  if test "$1 $2" = "-f core"; then shift 2; set -- -f "$[]@"; fi
+  command rm "$[]@"
+}
+
 : "${CFLAGS=-O2 -g}"
 : "${AR_FLAGS=cr}"
 AC_PROG_CC

@@ -7,8 +7,8 @@ set -eu
 cd "$(dirname "$0")"
 
 build_packages="build-essential autoconf automake libtool pkg-config tzdata libconfig-dev
-    libcurl4-openssl-dev liblua5.4-dev libuv1-dev libxxhash-dev libzstd-dev zlib1g-dev"
-test_packages="libcunit1-dev openssl zstd"
+    libcunit1-dev libcurl4-openssl-dev liblua5.4-dev libuv1-dev libxxhash-dev libzstd-dev zlib1g-dev"
+test_packages="openssl zstd"
 command -v pytest >/dev/null || test_packages="$test_packages python3-pytest"
 
 case "$*" in
@@ -25,10 +25,7 @@ scripts/install-packages $packages
 
 [ -x configure ] || ./autogen.sh
 mkdir -p build
-# Newly installed packages may change what configure finds.
-if [ ! -f build/Makefile ] || [ -n "$(find /var/lib/dpkg/status -newer build/config.status 2>/dev/null)" ]; then
-    (cd build && ../configure --quiet)
-fi
+[ -f build/Makefile ] || (cd build && ../configure --quiet)
 make -C build --no-print-directory -j"$(nproc)"
 
 if [ "$*" = test ]; then
