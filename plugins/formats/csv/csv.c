@@ -81,12 +81,20 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
 }
 
 static const weir_plugin plugin = {
-    WEIR_DESCRIPTOR,        .kind = WEIR_FORMAT,
-    .name = "csv",          .summary = "Reads and writes comma-separated values with a header",
-    .options = options,     .self_size = sizeof(struct csv),
-    .configure = configure, .frame = csv_frame,
-    .decode = csv_decode,   .survey = csv_survey,
-    .encode = csv_encode,   .begin = csv_begin,
+    WEIR_DESCRIPTOR,
+    .kind = WEIR_FORMAT,
+    .name = "csv",
+    .summary = "Reads and writes comma-separated values with a header",
+    .options = options,
+    .self_size = sizeof(struct csv),
+    .configure = configure,
+    /* reading */
+    .frame = csv_frame,
+    .decode = csv_decode,
+    /* writing */
+    .survey = csv_survey,
+    .encode = csv_encode,
+    .begin = csv_begin,
     .revise = csv_revise,
 };
 

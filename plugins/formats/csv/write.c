@@ -145,8 +145,8 @@ void csv_write_row(const struct csv *csv, weir_host *host, char separator, const
     bool plain_digits = csv->given_decimal != ',', plain_text = !csv->excel;
     bool guard = csv->guard_formulas;
     weir_buffer *output = host->output;
-    size_t start = output->size;
     char *out = weir_room(host, CELL_EXTRAS), *limit = output->data + output->capacity;
+    size_t start = output->size;
     for (const weir_value *cell = cells; cell < cells + count; cell++) {
         bool is_digits = cell->type == WEIR_DIGITS && plain_digits;
         bool is_text = cell->type == WEIR_TEXT;
@@ -164,7 +164,7 @@ void csv_write_row(const struct csv *csv, weir_host *host, char separator, const
         *out++ = separator;
     }
     out -= count > 0;
-    if (out == output->data + start) { /* a blank line would be no row */
+    if ((size_t)(out - output->data) == start) { /* a blank line would be no row */
         *out++ = '"';
         *out++ = '"';
     }

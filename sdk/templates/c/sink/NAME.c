@@ -30,10 +30,14 @@ static weir_status process(void *self, weir_host *host, const weir_row *rows, si
 }
 
 static const weir_plugin plugin = {
-    WEIR_DESCRIPTOR,           .kind = WEIR_SINK,
-    .traits = WEIR_REPEATABLE, /* running the pipeline again does no harm */
-    .name = "@NAME@",          .summary = "Draws a field as a bar chart on standard output",
-    .options = options,        .self_size = sizeof(struct chart),
+    WEIR_DESCRIPTOR,
+    .kind = WEIR_SINK,
+    /* Running the pipeline again does no harm. */
+    .traits = WEIR_REPEATABLE,
+    .name = "@NAME@",
+    .summary = "Draws a field as a bar chart on standard output",
+    .options = options,
+    .self_size = sizeof(struct chart),
     .process = process,
 };
 

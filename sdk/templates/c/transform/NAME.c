@@ -1,4 +1,3 @@
-/* Multiplies a field by a factor. */
 #include <weir.h>
 
 struct scale {
@@ -27,10 +26,14 @@ static weir_status process(void *self, weir_host *host, const weir_row *rows, si
 }
 
 static const weir_plugin plugin = {
-    WEIR_DESCRIPTOR,         .kind = WEIR_TRANSFORM,
-    .traits = WEIR_PARALLEL, /* it keeps nothing between calls */
-    .name = "@NAME@",        .summary = "Multiplies a field by a factor",
-    .options = options,      .self_size = sizeof(struct scale),
+    WEIR_DESCRIPTOR,
+    .kind = WEIR_TRANSFORM,
+    /* It keeps nothing between calls, so any thread may take any batch. */
+    .traits = WEIR_PARALLEL,
+    .name = "@NAME@",
+    .summary = "Multiplies a field by a factor",
+    .options = options,
+    .self_size = sizeof(struct scale),
     .process = process,
 };
 
