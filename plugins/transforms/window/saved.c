@@ -1,0 +1,216 @@
+/* Saves, loads and drops a key's state. */
+#include "window.h"
+
+enum {
+    TAPE_VERSION = 1,
+    FRESH = 1,
+    OPENED_BY_CUT = 2,
+    SEALED = 4,
+};
+
+static size_t fields_size(const struct stage *stage) {
+    return stage->key.count * sizeof(weir_value);
+}
+
+void key_open(const struct stage *stage, weir_host *host, struct key *key) {
+    key->open = true;
+    if (stage->key.count)
+        key->fields = weir_allocate(host, fields_size(stage));
+    if (stage->patience)
+        key->waiting = weir_allocate(host, sizeof *key->waiting);
+}
+
+static void save_child(struct tape_writer *tape, const weir_child *child, char *state) {
+    const weir_state_type *type = &child->plugin->window_state;
+    tape_put(tape, type->save ? type->save(child->self, child->host, state)
+                              : weir_string((weir_text){state, type->size}));
+}
+
+static weir_status load_child(struct tape_reader *tape, const weir_child *child, char *state) {
+    const weir_state_type *type = &child->plugin->window_state;
+    weir_value saved = tape_get(tape);
+    if (type->load)
+        return type->load(child->self, child->host, state, saved);
+    if (saved.type != WEIR_TEXT || saved.size != type->size)
+        return weir_fail(tape->host, "the state of %s was saved in another form", child->use);
+    memcpy(state, saved.text, saved.size);
+    return WEIR_OK;
+}
+
+static void save_row(struct tape_writer *tape, const weir_row *row) {
+    tape_put(tape, weir_nested(row->record));
+    tape_put_int(tape, row->time);
+    tape_put_int(tape, (int64_t)row->origin);
+}
+
+static weir_row load_row(struct tape_reader *tape) {
+    weir_row row = {.record = tape_get(tape).record};
+    row.time = tape_get_int(tape);
+    row.origin = (uint64_t)tape_get_int(tape);
+    return row_keep(tape->host, row);
+}
+
+static void save_doubts(struct tape_writer *tape, const struct stage *stage,
+                        const struct doubts *doubts) {
+    size_t count = doubts ? doubts->rows.count : 0;
+    tape_put_int(tape, (int64_t)count);
+    for (size_t i = 0; i < count; i++)
+        save_row(tape, (const weir_row *)doubts->rows.items + i);
+    for (size_t i = 0; count && i < stage->asker_count; i++)
+        tape_put_int(tape, (int64_t)doubts->runs[i]);
+}
+
+static void load_doubts(struct tape_reader *tape, struct turn *turn, struct window *window) {
+    int64_t count = tape_get_int(tape);
+    if (!count)
+        return;
+    struct doubts *doubts = window_doubts(turn, window);
+    while (count--)
+        *(weir_row *)list_add(tape->host, &doubts->rows, sizeof(weir_row)) = load_row(tape);
+    for (size_t i = 0; i < turn->stage->asker_count; i++)
+        doubts->runs[i] = (size_t)tape_get_int(tape);
+}
+
+static void save_window(struct tape_writer *tape, const struct stage *stage,
+                        struct window *window) {
+    tape_put_int(tape, window->start);
+    tape_put_int(tape, window->end);
+    tape_put_int(tape, window->count);
+    tape_put_int(tape, window->first);
+    tape_put_int(tape, window->last);
+    tape_put_int(tape, window->heard);
+    tape_put_int(tape, (window->fresh ? FRESH : 0) | (window->sealed ? SEALED : 0) |
+                           (window->opened_by_cut ? OPENED_BY_CUT : 0));
+    for (size_t i = 0; window->count && i < stage->aggregates.cell_count; i++) {
+        const struct cell *cell = &stage->aggregates.cells[i];
+        cell->type->save(tape, window->states + cell->offset);
+    }
+    save_doubts(tape, stage, window->doubts);
+    for (size_t i = 0; i < stage->asker_count; i++)
+        save_child(tape, stage->askers[i].child, window->states + stage->askers[i].offset);
+    if (stage->reduce)
+        save_child(tape, stage->reduce, window->states);
+}
+
+static weir_status load_window(struct tape_reader *tape, struct turn *turn) {
+    const struct stage *stage = turn->stage;
+    int64_t start = tape_get_int(tape);
+    struct window *window = window_open(turn, start, tape_get_int(tape));
+    window->count = tape_get_int(tape);
+    window->first = tape_get_int(tape);
+    window->last = tape_get_int(tape);
+    window->heard = tape_get_int(tape);
+    int64_t flags = tape_get_int(tape);
+    window->fresh = flags & FRESH;
+    window->sealed = flags & SEALED;
+    window->opened_by_cut = flags & OPENED_BY_CUT;
+    for (size_t i = 0; window->count && i < stage->aggregates.cell_count; i++) {
+        const struct cell *cell = &stage->aggregates.cells[i];
+        cell->type->load(tape, window->states + cell->offset);
+    }
+    load_doubts(tape, turn, window);
+    for (size_t i = 0; i < stage->asker_count; i++)
+        if (load_child(tape, stage->askers[i].child, window->states + stage->askers[i].offset))
+            return WEIR_FATAL;
+    return stage->reduce ? load_child(tape, stage->reduce, window->states) : WEIR_OK;
+}
+
+static void save_timeline(struct tape_writer *tape, const struct stage *stage,
+                          const struct timeline *line, struct alarm alarm) {
+    tape_put(tape, alarm.set ? weir_int(alarm.time) : weir_null());
+    for (struct window *window = line->first; window; window = window->later) {
+        tape_put(tape, weir_bool(true));
+        save_window(tape, stage, window);
+    }
+    tape_put(tape, weir_bool(false));
+}
+
+static weir_status load_timeline(struct tape_reader *tape, struct turn *turn, struct alarm *alarm) {
+    weir_value time = tape_get(tape);
+    *alarm = (struct alarm){time.integer, time.type == WEIR_INT};
+    while (weir_is_true(tape_get(tape)))
+        if (load_window(tape, turn) != WEIR_OK)
+            return WEIR_FATAL;
+    return WEIR_OK;
+}
+
+static void save_waiting(struct tape_writer *tape, const struct stage *stage,
+                         const struct waiting *waiting) {
+    const struct backlog_row *rows = waiting->rows.items;
+    tape_put_int(tape, (int64_t)waiting->rows.count);
+    for (size_t i = 0; i < waiting->rows.count; i++) {
+        save_row(tape, &rows[i].held.row);
+        tape_put_int(tape, rows[i].held.arrived);
+        tape_put_int(tape, rows[i].watermark);
+    }
+    save_timeline(tape, stage, &waiting->backlog, waiting->alarm);
+}
+
+static weir_status load_waiting(struct tape_reader *tape, struct turn *turn) {
+    struct waiting *waiting = turn->key->waiting;
+    for (int64_t left = tape_get_int(tape); left > 0; left--) {
+        struct backlog_row *row = list_add(tape->host, &waiting->rows, sizeof *row);
+        row->held.row = load_row(tape);
+        row->held.arrived = tape_get_int(tape);
+        row->watermark = tape_get_int(tape);
+        row->arrival = waiting->arrivals++;
+    }
+    turn->line = &waiting->backlog;
+    return load_timeline(tape, turn, &waiting->alarm);
+}
+
+weir_value key_save(void *self, weir_host *host, void *state) {
+    const struct stage *stage = self;
+    const struct key *key = state;
+    struct tape_writer tape = {host};
+    if (!key->open)
+        return weir_null();
+    tape_put_int(&tape, TAPE_VERSION);
+    for (size_t i = 0; i < stage->key.count; i++)
+        tape_put(&tape, key->fields[i]);
+    save_timeline(&tape, stage, &key->live, key->alarm);
+    if (key->waiting)
+        save_waiting(&tape, stage, key->waiting);
+    return weir_array(tape.items, tape.count);
+}
+
+weir_status key_load(void *self, weir_host *host, void *state, weir_value saved) {
+    const struct stage *stage = self;
+    struct key *key = state;
+    if (saved.type != WEIR_ARRAY)
+        return WEIR_OK;
+    struct tape_reader tape = {host, saved.items, saved.items + saved.size};
+    if (tape_get_int(&tape) != TAPE_VERSION)
+        return weir_fail(host, "its windows were saved by another version of weir");
+    key_open(stage, host, key);
+    for (size_t i = 0; i < stage->key.count; i++)
+        key->fields[i] = weir_keep(host, tape_get(&tape));
+    struct turn turn = {self, host, key, &key->live};
+    if (load_timeline(&tape, &turn, &key->alarm) != WEIR_OK)
+        return WEIR_FATAL;
+    return key->waiting ? load_waiting(&tape, &turn) : WEIR_OK;
+}
+
+static void close_all(struct turn turn) {
+    while (turn.line->first)
+        window_close(&turn, turn.line->first);
+}
+
+void key_drop(void *self, weir_host *host, void *state) {
+    const struct stage *stage = self;
+    struct key *key = state;
+    close_all((struct turn){self, host, key, &key->live});
+    if (key->fields) {
+        for (size_t i = 0; i < stage->key.count; i++)
+            weir_discard(host, key->fields[i]);
+        weir_free(host, key->fields, fields_size(stage));
+    }
+    if (key->waiting) {
+        struct backlog_row *rows = key->waiting->rows.items;
+        for (size_t i = 0; i < key->waiting->rows.count; i++)
+            row_discard(host, &rows[i].held.row);
+        list_free(host, &key->waiting->rows, sizeof *rows);
+        close_all((struct turn){self, host, key, &key->waiting->backlog});
+        weir_free(host, key->waiting, sizeof *key->waiting);
+    }
+}
