@@ -1,0 +1,3 @@
+#include "file.h"
+
+WEIR_EXPORT(&file_source, &file_sink)

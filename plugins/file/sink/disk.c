@@ -1,0 +1,68 @@
+#include "disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    WRITE_BACK_STRIDE = 4 << 20
+};
+
+weir_status write_all(weir_host *host, int descriptor, const char *path, weir_text bytes) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t size = write(descriptor, bytes.data + done, bytes.size - done);
+        if (size >= 0)
+            done += (size_t)size;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return fail_to(host, "write", path);
+    }
+    return WEIR_OK;
+}
+
+weir_status sync_file(weir_host *host, int descriptor, const char *path) {
+    return fsync(descriptor) == 0 ? WEIR_OK : fail_to(host, "sync", path);
+}
+
+weir_status sync_folder_of(weir_host *host, const char *path) {
+    char folder[PATH_MAX];
+    int descriptor = open(path_folder(folder, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    weir_status status =
+        descriptor < 0 ? fail_to(host, "sync", folder) : sync_file(host, descriptor, folder);
+    close_descriptor(&descriptor);
+    return status;
+}
+
+weir_status make_folders_for(weir_host *host, const char *path) {
+    char folder[PATH_MAX];
+    if (access(path_folder(folder, path), F_OK) == 0)
+        return WEIR_OK;
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        if (access(path_print(folder, "%.*s", (int)(slash - path), path), F_OK) == 0)
+            continue;
+        if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+            return fail_to(host, "create the folder", folder);
+        if (sync_folder_of(host, folder) != WEIR_OK)
+            return WEIR_FATAL;
+    }
+    return WEIR_OK;
+}
+
+int open_for_writing(weir_host *host, const char *path, int flags) {
+    if (make_folders_for(host, path) != WEIR_OK)
+        return -1;
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0666);
+    if (descriptor < 0)
+        fail_to(host, "write", path);
+    return descriptor;
+}
+
+void start_write_back(int descriptor, int64_t old_size, int64_t new_size) {
+    int64_t from = old_size - old_size % WRITE_BACK_STRIDE;
+    int64_t to = new_size - new_size % WRITE_BACK_STRIDE;
+    if (to > from) /* only a hint: the fsync reports any error */
+        sync_file_range(descriptor, from, to - from, SYNC_FILE_RANGE_WRITE);
+}
