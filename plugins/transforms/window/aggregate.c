@@ -38,17 +38,20 @@ static char *joined(weir_host *host, const char *head, const char *tail) {
     return text;
 }
 
-static weir_status split_call(weir_host *host, const char *written, struct call *call) {
+/* False after a mistake. */
+static bool split_call(weir_host *host, const char *written, struct call *call) {
     char *text = trimmed(joined(host, written, ""));
     char *open = strchr(text, '('), *close = strrchr(text, ')');
-    if (!open || !close || close[1])
-        return weir_mistake(host, call->option,
-                            "\"%s\" is no aggregate; write one like \"sum(field)\" or \"count()\"",
-                            written);
+    if (!open || !close || close[1]) {
+        weir_mistake(host, call->option,
+                     "\"%s\" is no aggregate; write one like \"sum(field)\" or \"count()\"",
+                     written);
+        return false;
+    }
     *open = *close = '\0';
     call->name = trimmed(text);
     call->argument = trimmed(open + 1);
-    return WEIR_OK;
+    return true;
 }
 
 /* NULL after a mistake. */
@@ -112,6 +115,7 @@ static size_t offset_for(struct aggregates *aggregates, const struct cell_type *
         *cell = (struct cell){type, sample, aggregates->size};
         aggregates->cell_count++;
         aggregates->size += type->size;
+        aggregates->grow |= type->grows;
     }
     return cell->offset;
 }
@@ -122,7 +126,7 @@ weir_status aggregates_parse(struct aggregates *aggregates, weir_host *host, wei
     aggregates->cells = weir_scratch(host, written.count * sizeof(struct cell));
     for (size_t i = 0; i < written.count; i++) {
         struct call call = {joined(host, "aggregate.", written.names[i])};
-        if (split_call(host, written.items[i].text, &call) != WEIR_OK)
+        if (!split_call(host, written.items[i].text, &call))
             return WEIR_FATAL;
         const struct function *function = find_function(host, &call);
         struct aggregate aggregate = {function};

@@ -32,6 +32,7 @@ struct aggregates {
     struct cell *cells;
     size_t count, input_count, cell_count;
     size_t size; /* of all cells */
+    bool grow;   /* one of them does */
 };
 
 weir_status aggregates_parse(struct aggregates *aggregates, weir_host *host, weir_list written);

@@ -39,24 +39,13 @@ static int64_t open_end_after(const struct turn *turn, int64_t time) {
                                  : end;
 }
 
-static void add_to_pane(struct turn *turn, const weir_row *row) {
-    const struct stage *stage = turn->stage;
-    struct window *pane = timeline_after(turn->line, row->time);
-    if (!pane || pane->start > row->time) {
-        int64_t start = start_after(stage, row->time), end = end_after(stage, row->time);
-        pane = window_open(turn, greater(start, end) - stage->slide, lesser(start, end));
-        expiry_watch_pane(turn, pane);
-    }
-    window_add(turn, pane, row);
-}
-
 static enum outcome assign_fixed(struct turn *turn, const weir_row *row) {
     const struct stage *stage = turn->stage;
     int64_t end = open_end_after(turn, row->time), last_end = last_end_for(stage, row->time);
     if (end > last_end)
         return TOO_LATE;
     if (stage->kind == PANES)
-        add_to_pane(turn, row);
+        panes_add(turn, row);
     else if (!feed_fixed(turn, row, end, last_end))
         return TAKEN;
     return end - stage->slide > row->time ? PARTLY : TAKEN;

@@ -1,11 +1,16 @@
 /* One window's totals, and its result. */
 #include "window.h"
 
-struct window *window_open(struct turn *turn, int64_t start, int64_t end) {
+struct window *window_new(struct turn *turn, int64_t start, int64_t end) {
     struct window *window = weir_allocate(turn->host, turn->stage->window_size);
     window->start = start;
     window->end = end;
     window->heard = WEIR_TIME_START;
+    return window;
+}
+
+struct window *window_open(struct turn *turn, int64_t start, int64_t end) {
+    struct window *window = window_new(turn, start, end);
     timeline_insert(turn->line, window);
     return window;
 }
@@ -31,15 +36,19 @@ void window_clear_totals(struct turn *turn, struct window *window) {
     window->count = 0;
 }
 
-void window_close(struct turn *turn, struct window *window) {
+void window_free(struct turn *turn, struct window *window) {
     struct list doubted = window_take_doubted(turn, window);
     for (size_t i = 0; i < doubted.count; i++)
         row_discard(turn->host, (weir_row *)doubted.items + i);
     list_free(turn->host, &doubted, sizeof(weir_row));
     window_clear_totals(turn, window);
     clear_triggers(turn->stage, window);
-    timeline_remove(turn->line, window);
     weir_free(turn->host, window, turn->stage->window_size);
+}
+
+void window_close(struct turn *turn, struct window *window) {
+    timeline_remove(turn->line, window);
+    window_free(turn, window);
 }
 
 bool window_add(struct turn *turn, struct window *window, const weir_row *row) {

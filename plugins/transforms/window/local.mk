@@ -8,6 +8,7 @@ plugins_window_la_SOURCES = \
 	plugins/transforms/window/expiry.c \
 	plugins/transforms/window/function.h \
 	plugins/transforms/window/list.h \
+	plugins/transforms/window/panes.c \
 	plugins/transforms/window/quiet.c \
 	plugins/transforms/window/saved.c \
 	plugins/transforms/window/scalars.c \

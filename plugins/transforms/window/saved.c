@@ -199,6 +199,7 @@ static void close_all(struct turn turn) {
 void key_drop(void *self, weir_host *host, void *state) {
     const struct stage *stage = self;
     struct key *key = state;
+    panes_drop_halves(&(struct turn){self, host, key});
     close_all((struct turn){self, host, key, &key->live});
     if (key->fields) {
         for (size_t i = 0; i < stage->key.count; i++)

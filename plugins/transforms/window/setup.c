@@ -125,10 +125,8 @@ weir_status stage_configure(void *self, weir_host *host, weir_setup *setup) {
     stage->ordered = (setup->traits & WEIR_ORDERED) && weir_about(host)->timed;
     bool merges = !stage->reduce || (stage->reduce->plugin->merge && !stage->ordered);
     if (stage->kind == FIXED && stage->slide < stage->size && merges && !stage->triggers.count &&
-        !stage->allowed_lateness) {
+        !stage->allowed_lateness)
         stage->kind = PANES;
-        stage->spare = weir_scratch(host, stage->window_size);
-    }
     stage->plain = !stage->triggers.count && !stage->reduce &&
                    (stage->kind == PANES || (stage->kind == FIXED && stage->slide >= stage->size));
     return WEIR_OK;

@@ -6,6 +6,7 @@
  *     verdict.c   asking the triggers, and firing or cutting as they say
  *     contents.c  one window's totals, and its result
  *     expiry.c    firing and dropping windows as the watermark passes
+ *     panes.c     sliding windows that share their rows' totals
  *     quiet.c     firing windows that receive nothing, and ordering the backlog
  *     saved.c     checkpoints
  */
@@ -48,7 +49,6 @@ struct stage {
     weir_list key;
     const weir_shape *shape; /* of a result, less a reducer's fields */
     size_t window_size;
-    struct window *spare; /* in which panes are merged */
     uint32_t late_port;
 };
 
@@ -78,6 +78,7 @@ struct key {
     struct alarm alarm;
     weir_value *fields; /* of the key as its first row had them, since the host keeps only text */
     struct waiting *waiting;
+    struct halves *halves; /* see panes.c */
     bool open;
 };
 
@@ -107,19 +108,19 @@ static inline int64_t greater(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-/* The least multiple of the slide, plus `phase`, that is greater than `time`. */
-static inline int64_t step_after(const struct stage *stage, int64_t phase, int64_t time) {
-    int64_t past = (time - phase) % stage->slide;
-    return time - past + (past < 0 ? 0 : stage->slide);
+/* The least multiple of `step`, plus `phase`, that is greater than `time`. */
+static inline int64_t step_after(int64_t step, int64_t phase, int64_t time) {
+    int64_t past = (time - phase) % step;
+    return time - past + (past < 0 ? 0 : step);
 }
 
 /* The first start, and the first end, of a fixed window after `time`. */
 static inline int64_t start_after(const struct stage *stage, int64_t time) {
-    return step_after(stage, stage->offset, time);
+    return step_after(stage->slide, stage->offset, time);
 }
 
 static inline int64_t end_after(const struct stage *stage, int64_t time) {
-    return step_after(stage, stage->offset + stage->size, time);
+    return step_after(stage->slide, stage->offset + stage->size, time);
 }
 
 static inline bool is_live(const struct turn *turn) {
@@ -137,6 +138,10 @@ static inline void alarm_by(weir_host *host, struct alarm *alarm, weir_clock clo
         return;
     *alarm = (struct alarm){time, true};
     weir_timer_set(host, clock, time, 0);
+}
+
+static inline void wake_by(struct turn *turn, int64_t watermark) {
+    alarm_by(turn->host, &turn->key->alarm, WEIR_EVENT_CLOCK, watermark);
 }
 
 static inline weir_row row_keep(weir_host *host, weir_row row) {
@@ -176,7 +181,9 @@ bool verdict_feed(struct turn *turn, struct window *window, const weir_row *row)
 
 /* contents.c */
 
-/* An empty window in the turn's timeline. */
+struct window *window_new(struct turn *turn, int64_t start, int64_t end);
+void window_free(struct turn *turn, struct window *window);
+/* The same for a window in the turn's timeline. */
 struct window *window_open(struct turn *turn, int64_t start, int64_t end);
 void window_close(struct turn *turn, struct window *window);
 
@@ -209,9 +216,15 @@ void window_fire(struct turn *turn, struct window *window, const char *reason);
 
 /* Sees to it that a live window, which has just been opened or changed, fires and expires. */
 void expiry_watch(struct turn *turn, struct window *window);
-/* The same for a pane. */
-void expiry_watch_pane(struct turn *turn, const struct window *pane);
 void expiry_on_timer(struct turn *turn, int64_t time);
+
+/* panes.c */
+
+/* Adds the row that was read last. */
+void panes_add(struct turn *turn, const weir_row *row);
+/* Fires the window that ends just after the turn's watermark. */
+void panes_pass(struct turn *turn, const char *reason);
+void panes_drop_halves(struct turn *turn);
 
 /* quiet.c */
 
