@@ -3,7 +3,7 @@ PYTEST = pytest
 # A new suite goes here and in the list in tests/unit/unit.h.
 check_PROGRAMS = tests/unit/run
 tests_unit_run_CPPFLAGS = $(core_libcore_la_CPPFLAGS) $(CUNIT_CFLAGS)
-tests_unit_run_LDADD = core/libcore.la $(CUNIT_LIBS)
+tests_unit_run_LDADD = core/libtable.la core/libcore.la $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
 	tests/unit/unit.c tests/unit/unit.h \
 	tests/unit/field.c \
@@ -12,6 +12,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/memory.c \
 	tests/unit/number.c \
 	tests/unit/pack.c \
+	tests/unit/table.c \
 	tests/unit/text.c \
 	tests/unit/time.c
 

@@ -15,6 +15,7 @@
     X(memory)                                                                                      \
     X(number)                                                                                      \
     X(pack)                                                                                        \
+    X(table)                                                                                       \
     X(text)                                                                                        \
     X(time)
 
