@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import Weir
+from service import Service
 
 
 @pytest.fixture
@@ -14,3 +15,17 @@ def weir(tmp_path):
     harness = Weir(os.path.abspath(program), tmp_path)
     yield harness
     harness.end_all()
+
+
+@pytest.fixture
+def serve():
+    """Starts web services, which last as long as the test."""
+    services = []
+
+    def start(answer, **options):
+        services.append(Service(answer, **options))
+        return services[-1]
+
+    yield start
+    for service in services:
+        service.close()

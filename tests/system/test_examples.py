@@ -5,6 +5,8 @@ import os
 import random
 import shutil
 import subprocess
+import sys
+import time
 
 import pytest
 
@@ -73,3 +75,34 @@ def test_exactly_once(weir):
     at_least_once, exactly_once = (json.loads(line) for line in done.stdout.splitlines()[1::2])
     assert at_least_once["duplicates"] != "none" and at_least_once["gaps"] == "none"
     assert exactly_once == {"events": 80, "duplicates": "none", "gaps": "none"}
+
+
+def shown_in_readme(weir):
+    return "".join(line for line in weir.text("README.md").splitlines(keepends=True) if line.startswith("{"))
+
+
+def test_forecast(weir):
+    copy_example(weir, "forecast")
+    with subprocess.Popen([sys.executable, "service.py", "0"], cwd=weir.folder, stdout=subprocess.PIPE,
+                          text=True) as service:
+        try:
+            url = service.stdout.readline().strip() + "/forecast?town={town}"
+            assert weir.run(None, "--set", f"weather.url={url}").stdout == shown_in_readme(weir)
+        finally:
+            service.kill()
+
+
+def test_stop_names(weir):
+    copy_example(weir, "stop-names")
+    assert weir.run().stdout == shown_in_readme(weir)
+
+
+def test_delay(weir):
+    copy_example(weir, "delay")
+    weir.write("rides.jsonl", weir.records("rides.jsonl")[:1])
+    weir.write("surveys.jsonl", "")
+    process = weir.start()
+    weir.append("rides.jsonl", [{"ride": 2, "ended": int(time.time())}, {"ride": 3, "ended": int(time.time()) - 1799}])
+    eventually(lambda: len(weir.records("surveys.jsonl")) == 2)
+    weir.stop(process)
+    assert [record["ride"] for record in weir.records("surveys.jsonl")] == [1, 3]
