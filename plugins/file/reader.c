@@ -16,8 +16,9 @@ uint32_t checksum(weir_text bytes) {
 static int64_t half_mark(int descriptor, int64_t end) {
     char bytes[MARK_SPAN];
     int64_t size = end < MARK_SPAN ? end : MARK_SPAN;
-    if (pread(descriptor, bytes, (size_t)size, end - size) != size)
-        return NO_MARK;
+    ssize_t got = pread(descriptor, bytes, (size_t)size, end - size);
+    if (got != size)
+        return got < 0 ? MARK_FAILED : MARK_BEYOND_END;
     return checksum((weir_text){bytes, (size_t)size}) >> 1;
 }
 
@@ -27,7 +28,7 @@ static int64_t head_mark(int descriptor, int64_t size) {
 
 int64_t mark_of(int descriptor, int64_t size) {
     int64_t head = head_mark(descriptor, size), tail = half_mark(descriptor, size);
-    return head == NO_MARK || tail == NO_MARK ? NO_MARK : head << 32 | tail;
+    return head < 0 ? head : tail < 0 ? tail : head << 32 | tail;
 }
 
 bool mark_begins_alike(int descriptor, struct position at) {
@@ -71,8 +72,9 @@ static enum reading fetch(struct reader *reader, int descriptor, char *out, size
     if (reader->guarded) {
         /* The old mark is checked last, so it vouches for the new bytes and the new mark. */
         int64_t mark = end > at->offset ? mark_of(descriptor, end) : at->mark;
-        if (mark == NO_MARK || mark_of(descriptor, at->offset) != at->mark)
-            return READ_CHANGED;
+        int64_t old_mark = mark < 0 ? mark : mark_of(descriptor, at->offset);
+        if (old_mark != at->mark)
+            return old_mark == MARK_FAILED ? READ_FAILED : READ_CHANGED;
         at->mark = mark;
     }
     if (end > at->offset)

@@ -49,10 +49,13 @@ const char *reader_error(const struct reader *reader);
 void reader_close(struct reader *reader);
 
 /* A mark tells whether a file still begins with the `size` bytes that it once did. It covers the
- * first and the last few hundred of them. NO_MARK if the file is shorter, or unreadable. */
+ * first and the last few hundred of them, and is negative if there is none. */
 int64_t mark_of(int descriptor, int64_t size);
 
-#define NO_MARK (-1)
+enum {
+    MARK_BEYOND_END = -1,
+    MARK_FAILED = -2, /* with errno */
+};
 
 /* Whether a file begins as the one did that had been read to `at`, though it may be shorter. */
 bool mark_begins_alike(int descriptor, struct position at);

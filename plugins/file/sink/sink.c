@@ -99,7 +99,7 @@ static weir_status write_rows(void *self, weir_host *host, const weir_encoded *e
 /* Even no records give a file, with a header if the format knows one. */
 static weir_status finish_outputs(struct sink *sink) {
     char path[PATH_MAX];
-    if (!sink->count && !template_varies(&sink->template) && !sink_rolls(sink)) {
+    if (!sink->count && !template_varies(&sink->template)) {
         if (sink->stream && !sink->stages)
             return append_to_stream(sink, weir_str(""));
         if (output_open(sink, output_for(sink, sink->template.rest, 0, 0), path) != WEIR_OK)

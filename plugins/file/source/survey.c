@@ -172,10 +172,11 @@ static enum likeness compare_content(const struct survey *survey, const struct f
                                      const struct sighting *sighting) {
     struct position at = file->reader.at;
     int descriptor = open_identical(sighting->path, sighting->facts.identity);
+    int64_t mark = descriptor < 0 ? MARK_FAILED : mark_of(descriptor, at.offset);
     enum likeness likeness = UNLIKE;
-    if (descriptor < 0 && errno != ENOENT)
+    if (mark == MARK_FAILED && errno != ENOENT)
         fail_to(survey->host, "read", sighting->path);
-    else if (mark_of(descriptor, at.offset) == at.mark)
+    else if (mark == at.mark)
         likeness = HOLDS_ALL;
     else if (sighting->facts.size < at.offset && mark_begins_alike(descriptor, at))
         likeness = SHORTER_COPY;
