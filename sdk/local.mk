@@ -29,7 +29,13 @@ TEMPLATES = \
 	sdk/templates/c/source/NAME.c \
 	sdk/templates/c/transform/NAME.c \
 	sdk/templates/c/trigger/NAME.c \
-	sdk/templates/lua/sink/pipeline.conf
+	sdk/templates/lua/format/NAME.lua \
+	sdk/templates/lua/reducer/NAME.lua \
+	sdk/templates/lua/sink/NAME.lua \
+	sdk/templates/lua/sink/pipeline.conf \
+	sdk/templates/lua/source/NAME.lua \
+	sdk/templates/lua/transform/NAME.lua \
+	sdk/templates/lua/trigger/NAME.lua
 
 sdk/template_files.c: sdk/embed-templates $(TEMPLATES) Makefile
 	$(AM_V_GEN)$(MKDIR_P) sdk && \

@@ -22,7 +22,7 @@ check-local: $(check_PROGRAMS)
 	WEIR='$(abs_builddir)/weir' CC='$(CC)' PYTHONDONTWRITEBYTECODE=1 \
 		$(PYTEST) -q $(PYTEST_FLAGS) '$(srcdir)/tests/system'
 
-EXTRA_DIST += docs examples quickstart.sh scripts setup.cfg tests/system
+EXTRA_DIST += docs examples quickstart.sh scripts setup.cfg tests/bench tests/system
 
 # Leaves out what running the tests and examples in a checkout has made.
 dist-hook:
