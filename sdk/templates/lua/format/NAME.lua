@@ -3,7 +3,7 @@ return {
 
   -- An error sets the line aside, and the run goes on.
   decode = function(line, ctx)
-    local record = weir.json.decode("{}") -- unlike a plain table, a record keeps its fields in order
+    local record = weir.record() -- unlike a plain table, a record keeps its fields in order
     for word in line:gmatch("[^ ]+") do
       local name, value = word:match("^(.-)=(.*)$")
       assert(name, "expected a line such as name=value name=value")
