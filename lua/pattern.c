@@ -113,7 +113,7 @@ static const char *skip_special(rehearsal *run, const char *at, const char **ite
         return skip_repeated_capture(run, at, start[1] - '1');
     if (*rest != '[' || !(*item = end_of_item(run, rest)))
         return give_up(run);
-    bool inside_before = accepts(run, rest, *item, at == run->subject ? '\0' : at[-1]);
+    bool inside_before = accepts(run, rest, *item, *(at == run->subject ? "" : at - 1));
     return !inside_before && accepts(run, rest, *item, *at) ? at : NULL;
 }
 

@@ -62,7 +62,9 @@ static weir_value save(lua_State *lua, int index, int depth) {
     }
     if (type == LUA_TUSERDATA && proxy_test(lua, index))
         return tagged(lua, RECORD, convert_value(lua, index, 0));
-    return convert_scalar(lua, index, type, false);
+    weir_value scalar = convert_scalar(lua, index, type, false);
+    vm_charge(lua, scalar.size); /* for the copy that the host will make */
+    return scalar;
 }
 
 weir_value saved_from(lua_State *lua, int index) {
