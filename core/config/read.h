@@ -1,0 +1,21 @@
+/* Reading settings from a file, the command line and the environment. They live in the arena. */
+#ifndef CONFIG_READ_H
+#define CONFIG_READ_H
+
+#include "config/setting.h"
+
+/* The file's top level, or NULL. */
+struct setting *settings_read(struct arena *arena, const char *path, struct problem *problem);
+
+/* One value: libconfig if it begins with a bracket or a quote, and else a SETTING_WORD. */
+struct setting *setting_parse(struct arena *arena, const char *name, const char *text,
+                              struct place place, struct problem *problem);
+
+/* Obeys `--set STAGE.OPTION=VALUE`. OPTION may lead on into a group, or by number into a list. */
+bool settings_override(struct arena *arena, struct setting *root, const char *assignment,
+                       struct problem *problem);
+
+/* Replaces each ${NAME} by the environment variable, and $${ by ${. */
+bool settings_expand(struct arena *arena, struct setting *setting, struct problem *problem);
+
+#endif

@@ -1,0 +1,89 @@
+#include "io/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "base/text.h"
+
+char *path_from(struct arena *arena, const char *folder, const char *path) {
+    if (!*folder || *path == '/')
+        return arena_string(arena, weir_str(path));
+    if (strncmp(path, "./", 2) == 0 && path[2] && path[2] != '/')
+        path += 2;
+    return arena_printf(arena, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", path);
+}
+
+char *path_folder(struct arena *arena, const char *path) {
+    size_t size = (size_t)(path_name(path) - path);
+    return arena_string(arena, (weir_text){path, size > 1 ? size - 1 : size});
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool disk_failed(struct problem *problem, const char *action, const char *path) {
+    return FAIL(problem, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+bool disk_read_file(const char *path, weir_buffer *contents, struct problem *problem) {
+    enum { STEP = 16 * 1024 };
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return disk_failed(problem, "read", path);
+    ssize_t size;
+    while ((size = TEMP_FAILURE_RETRY(read(descriptor, buffer_room(contents, STEP), STEP))) > 0)
+        contents->size += (size_t)size;
+    bool whole = size == 0 || disk_failed(problem, "read", path);
+    close(descriptor);
+    return whole;
+}
+
+bool disk_write(int descriptor, weir_text bytes, const char *path, struct problem *problem) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t size = TEMP_FAILURE_RETRY(write(descriptor, bytes.data + done, bytes.size - done));
+        if (size < 0)
+            return disk_failed(problem, "write", path);
+        done += (size_t)size;
+    }
+    return true;
+}
+
+bool disk_sync(int descriptor, const char *path, struct problem *problem) {
+    return fsync(descriptor) == 0 || disk_failed(problem, "sync", path);
+}
+
+bool disk_sync_folder(const char *folder, struct problem *problem) {
+    folder = *folder ? folder : ".";
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+        return disk_failed(problem, "open", folder);
+    bool synced = disk_sync(descriptor, folder, problem);
+    close(descriptor);
+    return synced;
+}
+
+bool disk_make_folder(const char *folder, struct problem *problem) {
+    if (!*folder || access(folder, F_OK) == 0)
+        return true;
+    struct arena arena = {0};
+    const char *parent = path_folder(&arena, folder);
+    bool made = disk_make_folder(parent, problem) &&
+                (mkdir(folder, 0777) == 0 || errno == EEXIST ||
+                 disk_failed(problem, "make the folder", folder)) &&
+                disk_sync_folder(parent, problem);
+    arena_free(&arena);
+    return made;
+}
+
+char *disk_program_folder(struct arena *arena) {
+    char path[PATH_MAX] = "";
+    size_t size = sizeof path;
+    uv_exepath(path, &size);
+    return path_folder(arena, path);
+}

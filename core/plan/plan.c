@@ -1,0 +1,194 @@
+#include "plan/plan.h"
+
+#include "config/read.h"
+#include "io/disk.h"
+#include "plan/graph.h"
+#include "plan/stage.h"
+#include "plugin/catalog.h"
+
+enum {
+    MOST_STAGES = 1000
+};
+
+struct top {
+    const char *name, *state;
+    int64_t checkpoint;
+};
+
+static const weir_option top_options[] = {
+    WEIR_OPTION(struct top, name, TEXT, .help = "The pipeline's name"),
+    WEIR_OPTION(struct top, state, PATH, .help = "The folder for state"),
+    WEIR_OPTION(struct top, checkpoint, DURATION, .fallback = "1s", .min = 1,
+                .help = "The least time between checkpoints"),
+    {0},
+};
+
+static const weir_option sections[] = {{"sources"}, {"transforms"}, {"sinks"},
+                                       {"tables"},  {"models"},     {0}};
+
+struct loading {
+    struct plan *plan;
+    struct setting *root;
+    struct context *context; /* for what belongs to no stage */
+    struct problem *problem;
+};
+
+static bool passed(const struct loading *loading, const struct context *context) {
+    return context->status == WEIR_OK || FAIL(loading->problem, "%s", context->failure.text);
+}
+
+static bool read_top(const struct loading *loading, const struct plan_request *request) {
+    struct plan *plan = loading->plan;
+    struct top top = {0};
+    if (options_check_names(loading->context, loading->root,
+                            &(struct vocabulary){{sections, top_options}, 2}))
+        options_bind(instance_new(loading->context, NULL, loading->root, ""), top_options, &top);
+    const char *file = path_name(plan->path), *point = strrchr(file, '.');
+    int stem = (int)(point && point > file ? (size_t)(point - plan->path) : strlen(plan->path));
+    const char *base = arena_printf(&plan->arena, "%.*s", stem, plan->path);
+    const char *state = request->state_folder ? request->state_folder : top.state;
+    plan->name = arena_string(&plan->arena, weir_str(top.name ? top.name : path_name(base)));
+    plan->state_folder = arena_printf(&plan->arena, state ? "%s" : "%s.state", state ? state : base);
+    plan->checkpoint_interval = top.checkpoint;
+    for (const weir_option *option = sections; option->name; option++) {
+        const struct setting *section = setting_member(loading->root, option->name);
+        if (section && section->type != SETTING_GROUP)
+            context_mistake(loading->context, section,
+                            "write %s = { NAME = { ... }; }, with braces", option->name);
+    }
+    return passed(loading, loading->context);
+}
+
+static bool read_models(const struct loading *loading) {
+    struct arena *arena = &loading->plan->arena;
+    const struct setting *models = setting_member(loading->root, "models");
+    struct instance *reader = instance_new(loading->context, NULL, models, "");
+    EACH_SETTING (setting, models) {
+        weir_option as_option[] = {{setting->name, WEIR_OPTION_CHOICE,
+                                    .flags = WEIR_GROUP | WEIR_REQUIRED,
+                                    .choices = FIELD_TYPE_CHOICES},
+                                   {0}};
+        weir_list fields;
+        if (!options_bind(reader, as_option, &fields))
+            return passed(loading, loading->context);
+        enum field_type *types = ARENA_NEW(arena, enum field_type, fields.count);
+        for (size_t i = 0; i < fields.count; i++)
+            types[i] = (enum field_type)fields.items[i].integer;
+        weir_model *model = ARENA_NEW(arena, weir_model, 1);
+        *model = (weir_model){setting->name, shape_of_strings(fields.names, fields.count), types};
+        VECTOR_PUSH(loading->plan->scope->models) = model;
+    }
+    return true;
+}
+
+static bool check_name(const struct loading *loading, const struct setting *stage) {
+    for (const weir_option *option = sections; strcmp(option->name, "models") != 0; option++) {
+        const struct setting *first =
+            setting_member(setting_member(loading->root, option->name), stage->name);
+        if (first && first != stage)
+            return setting_mistake(stage, loading->problem, "the name \"%s\" is also used at %s",
+                                   stage->name, first->place.label);
+    }
+    return loading->plan->stages.count < MOST_STAGES ||
+           setting_mistake(stage, loading->problem, "there are over %d stages", MOST_STAGES);
+}
+
+static bool read_table(const struct loading *loading, struct setting *settings) {
+    struct plan *plan = loading->plan, *side = NEW(struct plan);
+    struct side_input *input = ARENA_NEW(&plan->arena, struct side_input, 1);
+    input->plan = side;
+    VECTOR_PUSH(plan->tables) = input;
+    *side = (struct plan){.name = settings->name,
+                          .state_folder = plan->state_folder,
+                          .scope = plan->scope,
+                          .source_count = 1};
+    struct stage *stage = stage_declare(side, WEIR_SOURCE, settings, true);
+    if (stage->host->status != WEIR_OK || !stage_configure(stage, true))
+        return passed(loading, stage->host);
+    side->endless = stage_has(stage, WEIR_ENDLESS);
+    stage->ports.arena = NULL;
+    stage->port_read = ARENA_NEW(&side->arena, bool, stage->ports.names.count);
+    stage->port_read[WEIR_MAIN_PORT] = true;
+    const char **key = ARENA_NEW(&plan->arena, const char *, stage->rules.key.count);
+    for (size_t i = 0; i < stage->rules.key.count; i++)
+        key[i] = stage->rules.key.items[i].text;
+    input->table = (weir_table){stage->name, key, stage->rules.key.count};
+    VECTOR_PUSH(plan->scope->tables) = &input->table;
+    return true;
+}
+
+static bool read_tables(const struct loading *loading) {
+    EACH_SETTING (settings, setting_member(loading->root, "tables"))
+        if (!check_name(loading, settings) || !read_table(loading, settings))
+            return false;
+    return true;
+}
+
+static bool read_stages(const struct loading *loading, const char *name, weir_kind kind) {
+    const struct setting *section = setting_member(loading->root, name);
+    if (kind != WEIR_TRANSFORM && (!section || !section->count))
+        return setting_mistake(section ? section : loading->root, loading->problem,
+                               "a pipeline needs %s = { NAME = { use = ...; }; };", name);
+    EACH_SETTING (settings, section)
+        if (!check_name(loading, settings) ||
+            !passed(loading, stage_declare(loading->plan, kind, settings, false)->host))
+            return false;
+    if (kind == WEIR_SOURCE)
+        loading->plan->source_count = section->count;
+    return true;
+}
+
+static bool load(struct loading *loading, const struct plan_request *request) {
+    struct plan *plan = loading->plan;
+    struct problem *problem = loading->problem;
+    struct setting *root = loading->root = settings_read(&plan->arena, plan->path, problem);
+    if (!root)
+        return false;
+    for (size_t i = 0; i < request->override_count; i++)
+        if (!settings_override(&plan->arena, root, request->overrides[i], problem))
+            return false;
+    struct setting *needed = request->only_settings ? setting_member(root, "state") : root;
+    if ((needed && !settings_expand(&plan->arena, needed, problem)) || !read_top(loading, request))
+        return false;
+    return request->only_settings ||
+           (read_models(loading) && read_tables(loading) &&
+            read_stages(loading, "sources", WEIR_SOURCE) &&
+            read_stages(loading, "transforms", WEIR_TRANSFORM) &&
+            read_stages(loading, "sinks", WEIR_SINK) && graph_build(plan, problem));
+}
+
+struct plan *plan_load(const struct plan_request *request, struct problem *problem) {
+    struct plan *plan = NEW(struct plan);
+    plan->path = arena_string(&plan->arena, weir_str(request->path));
+    plan->scope = ARENA_NEW(&plan->arena, struct scope, 1);
+    plan->scope->api = request->api;
+    plan->scope->catalog =
+        catalog_new(request->api, request->plugin_folders, request->plugin_folder_count,
+                    path_folder(&plan->arena, plan->path));
+    struct loading loading = {plan, NULL, context_new(plan->scope, &(weir_facts){0}, NULL), problem};
+    bool loaded = load(&loading, request);
+    context_free(loading.context);
+    if (loaded)
+        return plan;
+    plan_free(plan);
+    return NULL;
+}
+
+static void free_stages(struct plan *plan) {
+    for (size_t i = 0; i < plan->stages.count; i++)
+        stage_free(plan->stages.items[i]);
+    free(plan->stages.items);
+    arena_free(&plan->arena);
+    free(plan);
+}
+
+void plan_free(struct plan *plan) {
+    struct scope scope = *plan->scope;
+    for (size_t i = 0; i < plan->tables.count; i++)
+        free_stages(plan->tables.items[i]->plan);
+    free(plan->tables.items);
+    free_stages(plan);
+    catalog_free(scope.catalog);
+    free(scope.models.items);
+    free(scope.tables.items);
+}

@@ -1,0 +1,86 @@
+/* A pipeline that has been read and checked: all that `weir check` knows, and the engine needs. */
+#ifndef PLAN_PLAN_H
+#define PLAN_PLAN_H
+
+#include "plan/rules.h"
+#include "plugin/instance.h"
+
+struct edge {
+    const struct stage *from;
+    uint32_t port;
+};
+
+/* One of the plugins that make up a stage, as its configure() left it. */
+struct part {
+    const weir_plugin *plugin; /* NULL if the stage has no such part */
+    const char *use;
+    struct setting *settings;
+    weir_setup setup;
+};
+
+enum part_role {
+    PART_MAIN,
+    PART_FORMAT,
+    PART_PARSE,
+    PART_COUNT,
+};
+
+struct stage {
+    const char *name;
+    weir_kind kind;
+    size_t index; /* in its plan */
+    const struct plan *plan;
+    struct setting *settings;
+    struct part parts[PART_COUNT];
+    struct rules rules;
+    struct time_style times;
+    weir_facts facts;
+    VECTOR(struct edge) inputs;
+    struct ports ports;
+    bool *port_read;
+    const char *definition; /* state saved under another is refused */
+    const char *wall_time;  /* why its results can depend on wall time, or NULL */
+    bool orderable;         /* its records have times of their own, and are no window's results */
+    bool by_arrival;        /* some of its records are timed by their arrival */
+    struct context *host;   /* holds the rules */
+};
+
+/* A table's source, as a pipeline of its own with no sink. */
+struct side_input {
+    weir_table table;
+    struct plan *plan;
+};
+
+struct plan {
+    struct arena arena;
+    const char *path, *name, *state_folder;
+    int64_t checkpoint_interval;
+    struct scope *scope;
+    /* Sources, then transforms after those that they read, then sinks. */
+    VECTOR(struct stage *) stages;
+    size_t source_count;
+    VECTOR(struct side_input *) tables;
+    bool endless;
+};
+
+struct plan_request {
+    const weir_api *api;
+    const char *path;
+    const char *state_folder; /* or NULL */
+    const char *const *overrides, *const *plugin_folders;
+    size_t override_count, plugin_folder_count;
+    bool only_settings; /* stop once the name and the state folder are known */
+};
+
+/* Touches no data. NULL if the pipeline has a mistake. */
+struct plan *plan_load(const struct plan_request *request, struct problem *problem);
+void plan_free(struct plan *plan);
+
+static inline bool stage_has(const struct stage *stage, weir_trait trait) {
+    return stage->parts[PART_MAIN].setup.traits & trait;
+}
+
+/* A configured instance of a part, or a context whose `status` says that there is none. */
+struct context *stage_instantiate(const struct stage *stage, enum part_role role);
+
+#endif

@@ -1,0 +1,41 @@
+/* Finding plugins in folders and loading them, each once. */
+#ifndef PLUGIN_CATALOG_H
+#define PLUGIN_CATALOG_H
+
+#include "plugin/descriptor.h"
+#include "plugin/instance.h"
+
+struct catalog {
+    struct arena arena;
+    const weir_api *api;
+    VECTOR(const char *) folders;
+    VECTOR(struct loaded) loaded;
+};
+
+struct wish {
+    weir_kind kind;
+    const char *use;    /* a name, or a path that ends in .so or .lua */
+    const char *folder; /* where such a path starts */
+    bool trusted;
+};
+
+/* Searches the `given` folders, WEIR_PLUGIN_PATH, `plugins` in `folder`, then the stock plugins. */
+struct catalog *catalog_new(const weir_api *api, const char *const *given, size_t given_count,
+                            const char *folder);
+/* Unloads the plugins, so their instances must be gone. */
+void catalog_free(struct catalog *catalog);
+
+/* NULL, with the problem, if there is no such plugin or it does not load. */
+const weir_plugin *catalog_find(struct catalog *catalog, const struct wish *wish,
+                                struct problem *problem);
+/* The same, but with an empty problem if there is merely none. */
+const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
+                               struct problem *problem);
+
+/* The names in all folders, sorted, each once, with NULL after them. */
+const char **catalog_names(struct catalog *catalog);
+
+/* Where the stock plugins are: in the build tree, or installed under the program's own prefix. */
+const char *catalog_stock_folder(struct arena *arena);
+
+#endif
