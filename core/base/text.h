@@ -38,6 +38,19 @@ static inline bool text_is(weir_text text, const char *string) {
     return weir_text_equal(text, weir_str(string));
 }
 
+/* As weir_text_equal(), with no call for the few bytes that most keys have. */
+static inline bool text_equal_short(weir_text a, weir_text b) {
+    size_t size = a.size;
+    if (size != b.size || size > 16)
+        return size == b.size && memcmp(a.data, b.data, size) == 0;
+    if (size >= 8)
+        return !memcmp(a.data, b.data, 8) && !memcmp(a.data + size - 8, b.data + size - 8, 8);
+    if (size >= 4)
+        return !memcmp(a.data, b.data, 4) && !memcmp(a.data + size - 4, b.data + size - 4, 4);
+    return !size || (a.data[0] == b.data[0] && a.data[size / 2] == b.data[size / 2] &&
+                     a.data[size - 1] == b.data[size - 1]);
+}
+
 /* Finds the name most like `wanted` among those offered. Set `wanted` and zero the rest. */
 struct nearest {
     const char *wanted;

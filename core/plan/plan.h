@@ -80,6 +80,8 @@ static inline bool stage_has(const struct stage *stage, weir_trait trait) {
     return stage->parts[PART_MAIN].setup.traits & trait;
 }
 
+/* A context of the stage, with no instance yet. */
+struct context *stage_context(const struct stage *stage);
 /* A configured instance of a part, or a context whose `status` says that there is none. */
 struct context *stage_instantiate(const struct stage *stage, enum part_role role);
 

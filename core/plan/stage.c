@@ -40,7 +40,7 @@ struct stage *stage_declare(struct plan *plan, weir_kind kind, struct setting *s
     VECTOR_PUSH(plan->stages) = stage;
     ports_find(&stage->ports, "");
     ports_find(&stage->ports, "errors");
-    stage->host = context_new(plan->scope, &stage->facts, &stage->ports);
+    stage->host = stage_context(stage);
     if (!find_part(stage, PART_MAIN, settings, kind))
         return stage;
 
@@ -54,10 +54,13 @@ struct stage *stage_declare(struct plan *plan, weir_kind kind, struct setting *s
     return stage;
 }
 
+struct context *stage_context(const struct stage *stage) {
+    return context_new(stage->plan->scope, &stage->facts, (struct ports *)&stage->ports);
+}
+
 struct context *stage_instantiate(const struct stage *stage, enum part_role role) {
     const struct part *part = &stage->parts[role];
-    struct context *context =
-        context_new(stage->plan->scope, &stage->facts, (struct ports *)&stage->ports);
+    struct context *context = stage_context(stage);
     size_t key_count = stage->kind == WEIR_SOURCE ? 0 : stage->rules.key.count;
     weir_setting *key = ARENA_NEW(&context->lasting, weir_setting, key_count);
     for (size_t i = 0; i < key_count; i++)

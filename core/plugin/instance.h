@@ -32,6 +32,14 @@ struct ports {
 /* Declares the port if that is still possible, and else gives -1 for an unknown one. */
 int32_t ports_find(struct ports *ports, const char *name);
 
+/* Where in the stream the current callback stands. The engine keeps it. */
+struct turn {
+    uint32_t position, last_position; /* between which its records go */
+    int64_t time;                     /* of a record that is emitted with no cause */
+    int64_t watermark, arrived;
+    bool ending;
+};
+
 /* What a plugin shares with those inside it, such as a window with its triggers. It belongs to one
  * thread at a time. */
 struct context {
@@ -40,6 +48,7 @@ struct context {
     struct store *store;   /* NULL if there is no state */
     struct step *step;     /* the engine's, which runs it */
     weir_status status;    /* of the first failure */
+    struct turn turn;
 
     const struct scope *scope;
     weir_facts facts;

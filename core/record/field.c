@@ -22,10 +22,6 @@ struct field *field_new(struct arena *arena, const char *const *names, size_t co
     return field;
 }
 
-static void mark(atomic_bool *flag) {
-    atomic_store_explicit(flag, true, memory_order_relaxed);
-}
-
 int32_t field_slot(struct field *field, const weir_shape *shape) {
     size_t bucket = shape_bucket(shape, 0, 3);
     if (field->recent[bucket].shape == shape)
@@ -34,7 +30,7 @@ int32_t field_slot(struct field *field, const weir_shape *shape) {
     for (size_t i = 0; slot < 0 && i < field->name_count; i++)
         slot = shape_find(shape, field->names[i]);
     if (slot >= 0)
-        mark(&field->found);
+        field->found = true;
     if (shape->lasting) {
         field->recent[bucket].shape = shape;
         field->recent[bucket].slot = slot;
@@ -90,14 +86,13 @@ weir_value field_search(weir_field *public, const weir_record *record) {
     for (size_t i = 0; field->has_path && i < field->name_count; i++) {
         weir_value value = path_get(record, field->names[i]);
         if (value.type != WEIR_ABSENT) {
-            mark(&field->found);
+            field->found = true;
             return value;
         }
     }
     if (field->misses < MISSES_EXAMINED) {
         field->misses++;
         offer_names(&field->nearest, record, "");
-        mark(&field->sought);
     }
     return weir_absent();
 }

@@ -2,23 +2,22 @@
 #ifndef RECORD_FIELD_H
 #define RECORD_FIELD_H
 
-#include <stdatomic.h>
 #include <weir/record.h>
 
 #include "base/text.h"
 #include "record/shape.h"
 
-/* For one thread at a time, but any may read `sought` and `found`, and `nearest` once `sought` is
- * set and the owner is at rest. */
+/* For one thread at a time. */
 struct field {
     weir_field public;
     const weir_text *names; /* alternatives, in order of preference */
     size_t name_count;
     bool has_path;
     weir_need need;
-    atomic_bool sought, found;
+    bool found;
     struct nearest nearest; /* among the names of the first records that lacked it */
     unsigned misses;
+    unsigned reported; /* for the owner to tell what is news */
     struct {
         const weir_shape *shape;
         int32_t slot; /* -1 if no name is in the shape itself */

@@ -44,9 +44,9 @@ static void the_first_of_several_names_counts(void) {
 
 static void a_missing_field_knows_the_nearest_name(void) {
     struct field *field = named("gps.lta");
-    CU_ASSERT_FALSE(field->sought);
+    CU_ASSERT_FALSE(field->misses);
     CHECK_TEXT(got(field, "{'bus':1,'gps':{'lon':2,'lat':3}}"), "absent");
-    CU_ASSERT(field->sought && !field->found);
+    CU_ASSERT(field->misses && !field->found);
     CHECK_TEXT(field->nearest.name, "gps.lat");
     CHECK_TEXT(got(field, "{'gps':{'lta':null}}"), "null");
     CU_ASSERT(field->found);

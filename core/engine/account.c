@@ -1,0 +1,98 @@
+#include "engine/account.h"
+
+#include <limits.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "io/clock.h"
+#include "record/value.h"
+
+/* How long an endless run looks for a field before it warns. */
+#define PATIENCE SECOND
+
+void account_init(struct account *account, struct engine *engine, const struct stage *stage) {
+    *account = (struct account){stage, engine};
+    pthread_mutex_init(&account->lock, NULL);
+}
+
+void account_free(struct account *account) {
+    free(account->keepers.items);
+    free(account->sightings.items);
+    arena_free(&account->arena);
+}
+
+void account_error(struct account *account, uint64_t origin, const char *where, const char *error) {
+    pthread_mutex_lock(&account->lock);
+    if (!*account->first_error.text || (origin && origin < account->first_error_origin)) {
+        problem_set(&account->first_error, "%s%s%s", where, *where ? ": " : "", error);
+        account->first_error_origin = origin;
+    }
+    pthread_mutex_unlock(&account->lock);
+}
+
+static struct sighting *sighting_of(struct account *account, weir_text name) {
+    for (size_t i = 0; i < account->sightings.count; i++)
+        if (text_is(name, account->sightings.items[i].name))
+            return &account->sightings.items[i];
+    VECTOR_PUSH(account->sightings) =
+        (struct sighting){arena_string(&account->arena, name), WEIR_OPTIONAL};
+    return &account->sightings.items[account->sightings.count - 1];
+}
+
+void account_survey(struct account *account, const struct context *context) {
+    for (size_t i = 0; i < context->fields.count; i++) {
+        struct field *field = context->fields.items[i];
+        unsigned news = field->found ? UINT_MAX : field->misses;
+        if (field->need == WEIR_OPTIONAL || field->reported == news)
+            continue;
+        field->reported = news;
+        pthread_mutex_lock(&account->lock);
+        struct sighting *sighting = sighting_of(account, field->names[0]);
+        sighting->found |= field->found;
+        sighting->need = LESSER(sighting->need, field->need);
+        if (!sighting->missed_since)
+            sighting->missed_since = clock_steady();
+        if (!*sighting->nearest.name || field->nearest.distance < sighting->nearest.distance)
+            sighting->nearest = field->nearest;
+        pthread_mutex_unlock(&account->lock);
+    }
+}
+
+bool account_check_fields(struct account *account, bool end, struct problem *problem) {
+    bool sound = true, endless = account->stage->plan->endless;
+    pthread_mutex_lock(&account->lock);
+    for (size_t i = 0; i < account->sightings.count; i++) {
+        struct sighting *sighting = &account->sightings.items[i];
+        if (sighting->found || sighting->warned || !sighting->missed_since ||
+            !(end || (endless && clock_steady() - sighting->missed_since >= PATIENCE)))
+            continue;
+        struct problem complaint;
+        problem_set(&complaint, "%s: %s: no record %s the field \"%s\"%s",
+                    account->stage->settings->place.label, account->stage->name,
+                    endless ? "has had" : "has", sighting->name,
+                    nearest_hint(&sighting->nearest).text);
+        sighting->warned = true;
+        if (sighting->need == WEIR_NEEDED && !endless && sound)
+            sound = FAIL(problem, "%s", complaint.text);
+        else
+            log_line(LOG_WARNING, "%s", complaint.text);
+    }
+    pthread_mutex_unlock(&account->lock);
+    return sound;
+}
+
+weir_value account_found_fields(struct account *account, struct arena *arena) {
+    pthread_mutex_lock(&account->lock);
+    weir_value *names = ARENA_NEW(arena, weir_value, account->sightings.count);
+    size_t count = 0;
+    for (size_t i = 0; i < account->sightings.count; i++)
+        if (account->sightings.items[i].found)
+            names[count++] = value_string(account->sightings.items[i].name);
+    pthread_mutex_unlock(&account->lock);
+    return weir_array(names, count);
+}
+
+void account_restore_fields(struct account *account, weir_value names) {
+    for (size_t i = 0; i < names.size; i++)
+        sighting_of(account, weir_bytes(names.items[i]))->found = true;
+}

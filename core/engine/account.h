@@ -1,0 +1,54 @@
+/* What is known of a running stage as a whole, across its steps and threads. */
+#ifndef ENGINE_ACCOUNT_H
+#define ENGINE_ACCOUNT_H
+
+#include <pthread.h>
+
+#include "engine/step.h"
+#include "plan/plan.h"
+
+/* A field that the stage looks for, over all its instances. */
+struct sighting {
+    const char *name;
+    weir_need need;
+    bool found, warned;
+    int64_t missed_since; /* on the steady clock; 0 if no record was searched for it */
+    struct nearest nearest;
+};
+
+struct account {
+    const struct stage *stage;
+    struct engine *engine;
+    struct step *last;   /* whose batches are the stage's */
+    VECTOR(struct step *) keepers; /* of its state: one, or a lane for each share of the groups */
+    struct step *parser;           /* keeps the state of `parse` */
+    bool wants_marks, marks_wanted; /* it needs the watermark; a stage after it does */
+    _Atomic uint64_t rows_in, rows_out, errors, done, total;
+    atomic_size_t state_size;
+
+    pthread_mutex_t lock; /* for the rest */
+    struct arena arena;
+    VECTOR(struct sighting) sightings;
+    struct problem first_error;
+    uint64_t first_error_origin;
+};
+
+void account_init(struct account *account, struct engine *engine, const struct stage *stage);
+void account_free(struct account *account);
+
+static inline void account_add(_Atomic uint64_t *counter, uint64_t amount) {
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
+
+void account_error(struct account *account, uint64_t origin, const char *where, const char *error);
+
+/* Learns which of a context's fields have been found. For the thread that has the context. */
+void account_survey(struct account *account, const struct context *context);
+/* Warns of fields that no record has had: at the `end`, or after a while. At the end of a run that
+ * ends, one that is needed is a problem instead. */
+bool account_check_fields(struct account *account, bool end, struct problem *problem);
+/* The names of the fields that were found, for a checkpoint, and back. */
+weir_value account_found_fields(struct account *account, struct arena *arena);
+void account_restore_fields(struct account *account, weir_value names);
+
+#endif

@@ -1,0 +1,127 @@
+/* Batches: what steps hand each other.
+ *
+ * The sequencer cuts the input into waves, and every step passes each wave on as one batch, or as
+ * some partial batches and then a last one. Within a wave, rows and marks have positions, which
+ * they pass on to whatever they cause. Sorting by those is what makes results independent of
+ * threads and batch sizes. Position 0 is before the first row, and rows precede marks at the same
+ * position.
+ */
+#ifndef ENGINE_BATCH_H
+#define ENGINE_BATCH_H
+
+#include <stdatomic.h>
+
+#include "state/store.h"
+
+/* A step that would pass this many rows hands on a partial batch. */
+enum {
+    FULL_BATCH = 2048
+};
+
+/* For an inlet that takes every row as it is. */
+#define ANY_PORT UINT32_MAX
+
+struct mark {
+    int64_t watermark;
+    uint32_t position;
+    bool idle; /* until the next mark, this stream is not to hold others back */
+};
+
+struct wave {
+    int64_t wall, quiet;     /* the clocks */
+    int64_t horizon;         /* the greatest event time so far */
+    struct barrier *barrier; /* a checkpoint falls after this wave */
+    bool ended;              /* this stream has nothing more to come */
+    bool draining;           /* and it ends by request */
+};
+
+/* When in its lane a row was made, which orders the rows of several lanes at one position. */
+struct moment {
+    uint64_t event;
+    int64_t time;
+    uint64_t sequence;
+    weir_text key;
+};
+
+int moment_compare(const struct moment *a, const struct moment *b);
+
+typedef VECTOR(weir_row) row_list;
+typedef VECTOR(uint32_t) partition_list;
+
+/* What a source did in one read(), on the way to the sequencer. */
+struct reading {
+    uint32_t partition; /* of the rows */
+    partition_list opened;
+    bool closed, done;
+    weir_chunk chunk;
+    size_t line_count;
+};
+
+/* Rows as bytes, on the way to a formatted sink. */
+struct encoding {
+    weir_layout layout;
+    uint64_t layout_version;
+    row_list rows;
+    VECTOR(size_t) ends;
+};
+
+/* It does not change once it has been handed on, unless it has just one owner. */
+struct batch {
+    atomic_uint owners;
+    bool partial;
+    bool has_side_rows; /* some are not on the main port */
+    size_t error_count;
+    struct wave wave;
+    /* A vector with no capacity points into a parent. */
+    row_list rows;
+    VECTOR(struct mark) marks;
+    const struct key *keys;                 /* for each row, in a keyed stage */
+    VECTOR(const struct moment *) moments;  /* for each row, from one of several lanes */
+    struct reading reading;
+    struct encoding encoding;
+    weir_buffer bytes;
+    struct arena arena;
+    VECTOR(struct batch *) parents; /* which its records may point into */
+    VECTOR(struct table_pin) pins;
+    struct batch *next; /* in a source's feed */
+};
+
+struct table_pin {
+    const weir_table *table;
+    struct table_version *version;
+};
+
+struct batch *batch_new(void);
+void batch_release(struct batch *batch);
+
+static inline struct batch *batch_retain(struct batch *batch) {
+    atomic_fetch_add_explicit(&batch->owners, 1, memory_order_relaxed);
+    return batch;
+}
+
+/* Keeps `parent` for as long as `batch`. */
+void batch_depend(struct batch *batch, struct batch *parent);
+/* A batch with no rows yet, in the place of `parent` and with its marks. Takes over the parent. */
+struct batch *batch_after(struct batch *parent);
+/* The same, but with the parent's rows. */
+struct batch *batch_view(struct batch *parent);
+/* The rows of one port, as those of the main port. Takes over the batch. */
+struct batch *batch_port(struct batch *batch, uint32_t port);
+
+static inline void batch_add(struct batch *batch, weir_row row) {
+    VECTOR_PUSH(batch->rows) = row;
+    if (row.port) {
+        batch->has_side_rows = true;
+        batch->error_count += row.port == ERRORS_PORT;
+    }
+}
+
+/* Takes the rows out of a batch that has one owner, so that they can be put back changed. The
+ * caller frees their items. */
+row_list batch_take_rows(struct batch *batch);
+
+/* A row as a value for a checkpoint's notes, and back. */
+weir_value row_to_value(struct arena *arena, const weir_row *row);
+weir_row row_from_value(struct arena *arena, weir_value value);
+
+#endif

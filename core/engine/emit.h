@@ -1,0 +1,17 @@
+/* Records on their way out of a plugin, and records that are set aside. */
+#ifndef ENGINE_EMIT_H
+#define ENGINE_EMIT_H
+
+#include "engine/engine.h"
+
+void emit_offer(weir_api *api);
+
+/* As weir_reject() and weir_reject_raw(), for the host's own complaints. */
+__attribute__((format(printf, 4, 5))) void emit_error(struct context *context, const weir_row *row,
+                                                      weir_text raw, const char *format, ...);
+
+/* {stage, error, where, record}, or with `raw` if that has data. Counts it against the stage. */
+const weir_record *error_record(struct account *account, struct arena *arena, const weir_row *row,
+                                weir_text raw, const char *error);
+
+#endif

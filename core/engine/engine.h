@@ -1,0 +1,95 @@
+/* One attempt at running a plan: from a checkpoint to the end, a stop or a failure. */
+#ifndef ENGINE_ENGINE_H
+#define ENGINE_ENGINE_H
+
+#include "engine/account.h"
+#include "engine/labels.h"
+#include "engine/quiet.h"
+#include "engine/step.h"
+#include "io/clock.h"
+#include "io/loop.h"
+#include "store/vault.h"
+
+/* Takes the rows of the ports that no stage reads. It may fail its context. */
+struct collector {
+    void (*take)(struct collector *self, struct context *context, const struct edge *from,
+                 const weir_row *row);
+    /* After each batch. There is a barrier if a checkpoint falls here. */
+    void (*flush)(struct collector *self, struct context *context, struct barrier *barrier);
+};
+
+struct engine_setup {
+    const struct plan *plan;
+    struct loop *loop;
+    struct vault *vault; /* NULL for no checkpoints */
+    weir_value notes;    /* of the checkpoint to resume from, or null */
+    struct collector *collector;
+    struct tables *tables;
+    size_t threads;
+    bool drain; /* a stop ends the input */
+};
+
+struct engine {
+    struct engine_setup setup;
+    struct account *accounts; /* for each stage */
+    VECTOR(struct step *) steps;
+    VECTOR(struct context *) contexts;
+    struct step *sequencer;
+    struct labels labels;
+    size_t wave_limit; /* in flight, which is the back-pressure */
+    size_t state_budget;
+    atomic_size_t state_size;
+
+    /* The rest is under the lock, as are the steps' queues and flags. */
+    pthread_mutex_t lock;
+    pthread_cond_t work_came, news_came; /* for workers, and for the thread that runs the engine */
+    size_t running, running_blocked, idle_workers;
+    size_t waves_in_flight;
+    struct quiet_clock quiet;
+    struct barrier *barrier; /* on its way */
+    struct watch *alarm;
+    int64_t alarm_time; /* on the steady clock */
+    bool changed;       /* since the last barrier set out */
+    bool stopping, ended, halted;
+    weir_status status;
+    struct problem failure;
+};
+
+enum outcome {
+    OUTCOME_ENDED,
+    OUTCOME_STOPPED,
+    OUTCOME_RETRY, /* these two with the engine's `failure` */
+    OUTCOME_FAILED,
+};
+
+/* The table that plugins call. */
+const weir_api *engine_api(void);
+
+struct engine *engine_new(const struct engine_setup *setup);
+/* Restores and opens the stages, and takes checkpoints while workers run them. */
+enum outcome engine_run(struct engine *engine);
+/* Only repeats the commits of a checkpoint that was the last. */
+enum outcome engine_finish(struct engine *engine);
+void engine_free(struct engine *engine);
+
+/* These are for any thread that does not hold the lock. */
+void engine_stop(struct engine *engine);
+/* Sends a wave even if there is no input, so that stages see the time. */
+void engine_tick(struct engine *engine);
+/* Only the first failure counts. Gives false. */
+bool engine_fail(struct engine *engine, weir_status status, const char *text);
+
+/* Under the lock: there is something for the next checkpoint to save. */
+static inline void engine_note_change(struct engine *engine) {
+    if (!engine->changed)
+        pthread_cond_broadcast(&engine->news_came);
+    engine->changed = true;
+}
+
+/* Fails the engine if the context has failed. */
+static inline bool engine_check(struct engine *engine, const struct context *context) {
+    return context->status == WEIR_OK ||
+           engine_fail(engine, context->status, context->failure.text);
+}
+
+#endif

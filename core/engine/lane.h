@@ -1,0 +1,49 @@
+/* The step that runs a stage with state. It sees every batch in order, takes the rows of its own
+ * key groups, and gives each row and timer its turn. */
+#ifndef ENGINE_LANE_H
+#define ENGINE_LANE_H
+
+#include "engine/engine.h"
+#include "engine/projection.h"
+
+struct lane {
+    struct step step;
+    struct context *context;
+    struct instance *instance;
+    struct store *store;
+    size_t index, count;
+    bool owns[GROUP_COUNT];
+    bool keyed, ordered, one_by_one;
+    int64_t yield;        /* 1 with WEIR_TIMERS_YIELD */
+    struct calls *calls;  /* with WEIR_WAITS */
+    struct projection projection;
+
+    int64_t watermark; /* up to which timers are to fire */
+    int64_t hold;      /* see weir_hold() */
+    bool idle;         /* its input is */
+    struct mark passed;
+    uint64_t events; /* rows and marks so far, the same in each lane */
+    struct moment moment;
+    weir_buffer moment_key;
+    size_t state_size;
+
+    /* Where it stands in the current batch. */
+    const struct batch *input;
+    struct batch *out;
+    size_t next_row, next_mark;
+    enum { PHASE_NEW, PHASE_CLOCKS, PHASE_ROWS, PHASE_END } phase;
+    bool fired;
+};
+
+struct step *lane_new(struct account *account, struct outlet input, size_t index, size_t count);
+/* NULL if the context is no lane's. */
+struct lane *lane_of(const struct context *context);
+
+/* Calls process(), or on_timer() if there is no row, with the current key. */
+void lane_call(struct lane *lane, const weir_row *row, const weir_timer *timer);
+/* Passes on a row that was held, and that lasts only until this returns. */
+void lane_release(struct lane *lane, const weir_held *held);
+/* Tells later stages that nothing up to this watermark is to come, unless there is a hold. */
+void lane_pass_mark(struct lane *lane, int64_t watermark);
+
+#endif

@@ -1,0 +1,178 @@
+#include "engine/merge.h"
+
+struct input {
+    size_t row, mark; /* the next of its current batch */
+    struct mark latest;
+    bool ended;
+};
+
+struct merge {
+    struct step step;
+    bool of_lanes, wants_marks;
+    struct mark passed;
+    struct wave wave;
+    struct input inputs[];
+};
+
+/* What an input has next: twice the position, and 1 more for a mark. */
+#define EXHAUSTED UINT64_MAX
+
+static uint64_t next_rank(struct merge *merge, size_t index) {
+    const struct inlet *inlet = &merge->step.inlets[index];
+    const struct batch *batch = inlet->current;
+    struct input *input = &merge->inputs[index];
+    if (!batch)
+        return EXHAUSTED;
+    if (!batch->has_side_rows && inlet->port != WEIR_MAIN_PORT && inlet->port != ANY_PORT)
+        input->row = batch->rows.count;
+    while (input->row < batch->rows.count && inlet->port != ANY_PORT &&
+           batch->rows.items[input->row].port != inlet->port)
+        input->row++;
+    uint64_t rank = EXHAUSTED;
+    if (input->row < batch->rows.count)
+        rank = 2 * (uint64_t)batch->rows.items[input->row].position;
+    if (merge->wants_marks && input->mark < batch->marks.count)
+        rank = LESSER(rank, 2 * (uint64_t)batch->marks.items[input->mark].position + 1);
+    return rank;
+}
+
+/* Inputs that have ended do not count. Nor do idle ones, unless all are. */
+static struct mark combined_mark(const struct merge *merge) {
+    int64_t least_active = WEIR_TIME_END, greatest_idle = WEIR_TIME_START;
+    bool any_idle = false;
+    for (size_t i = 0; i < merge->step.inlet_count; i++) {
+        struct mark mark = merge->inputs[i].latest;
+        any_idle |= mark.idle;
+        if (mark.idle)
+            greatest_idle = GREATER(greatest_idle, mark.watermark);
+        else
+            least_active = LESSER(least_active, mark.watermark);
+    }
+    bool idle = any_idle && least_active == WEIR_TIME_END;
+    int64_t watermark = idle ? greatest_idle : least_active;
+    return (struct mark){GREATER(watermark, merge->passed.watermark), .idle = idle};
+}
+
+static void take_mark(struct merge *merge, size_t index, struct batch *out) {
+    struct input *input = &merge->inputs[index];
+    input->latest = merge->step.inlets[index].current->marks.items[input->mark++];
+    struct mark mark = merge->of_lanes ? input->latest : combined_mark(merge);
+    if (mark.watermark != merge->passed.watermark || mark.idle != merge->passed.idle) {
+        mark.position = input->latest.position;
+        VECTOR_PUSH(out->marks) = merge->passed = mark;
+    }
+}
+
+static void take_row(struct merge *merge, size_t index, struct batch *out) {
+    weir_row row = merge->step.inlets[index].current->rows.items[merge->inputs[index].row++];
+    if (merge->of_lanes) {
+        batch_add(out, row);
+    } else {
+        row.port = (uint32_t)index;
+        VECTOR_PUSH(out->rows) = row;
+    }
+}
+
+/* Lets go of an input's batch. False if more of the wave is to come there. */
+static bool finish_batch(struct merge *merge, size_t index) {
+    struct inlet *inlet = &merge->step.inlets[index];
+    struct input *input = &merge->inputs[index];
+    inlet->wave_done = !inlet->current->partial;
+    input->ended = inlet->current->wave.ended;
+    input->row = input->mark = 0;
+    batch_release(inlet->current);
+    inlet->current = NULL;
+    return inlet->wave_done;
+}
+
+static const struct moment *next_moment(const struct merge *merge, size_t index) {
+    return merge->step.inlets[index].current->moments.items[merge->inputs[index].row];
+}
+
+struct head {
+    uint64_t rank;
+    size_t index;
+};
+
+static bool comes_before(const struct merge *merge, struct head a, struct head b) {
+    if (a.rank != b.rank || !merge->of_lanes || a.rank % 2)
+        return a.rank < b.rank;
+    return moment_compare(next_moment(merge, a.index), next_moment(merge, b.index)) < 0;
+}
+
+/* True once the wave is through. */
+static bool interleave(struct merge *merge, struct batch *out) {
+    struct head *heads = ARENA_NEW(&out->arena, struct head, merge->step.inlet_count);
+    size_t count = 0;
+    for (size_t i = 0; i < merge->step.inlet_count; i++) {
+        heads[count] = (struct head){next_rank(merge, i), i};
+        if (heads[count].rank != EXHAUSTED)
+            batch_depend(out, merge->step.inlets[heads[count++].index].current);
+        else if (merge->step.inlets[i].current && !finish_batch(merge, i))
+            return false;
+    }
+    while (count) {
+        struct head *first = heads;
+        for (struct head *head = heads + 1; head < heads + count; head++)
+            if (comes_before(merge, *head, *first))
+                first = head;
+        (first->rank % 2 ? take_mark : take_row)(merge, first->index, out);
+        if ((first->rank = next_rank(merge, first->index)) != EXHAUSTED)
+            continue;
+        if (!finish_batch(merge, first->index))
+            return false;
+        memmove(first, first + 1, (size_t)(heads + --count - first) * sizeof *first);
+    }
+    return true;
+}
+
+static struct batch *run(struct step *step, struct context *context, struct batch *none) {
+    struct merge *merge = (struct merge *)step;
+    for (size_t i = 0; i < step->inlet_count; i++)
+        if (step->inlets[i].current)
+            merge->wave = step->inlets[i].current->wave;
+    struct batch *out = batch_new();
+    out->partial = !interleave(merge, out);
+    out->wave = merge->wave;
+    out->wave.ended = !out->partial;
+    for (size_t i = 0; !out->partial && i < step->inlet_count; i++)
+        out->wave.ended &= merge->inputs[i].ended;
+    for (size_t i = 0; !out->partial && i < step->inlet_count; i++)
+        step->inlets[i].wave_done = false;
+    if (!out->partial || out->rows.count || out->marks.count)
+        return out;
+    batch_release(out);
+    return NULL;
+}
+
+static const struct step_type merge_type = {run, .resumable = true};
+
+static struct merge *merge_new(struct engine *engine, struct account *account, size_t count) {
+    struct merge *merge = step_new(engine, account, &merge_type,
+                                   sizeof *merge + count * sizeof(struct input), count, 1);
+    merge->passed.watermark = WEIR_TIME_START;
+    for (size_t i = 0; i < count; i++)
+        merge->inputs[i].latest.watermark = WEIR_TIME_START;
+    return merge;
+}
+
+struct outlet merge_inputs(struct engine *engine, const struct outlet *inputs, size_t count,
+                           bool marks) {
+    if (count == 1)
+        return *inputs;
+    struct merge *merge = merge_new(engine, NULL, count);
+    merge->wants_marks = marks;
+    for (size_t i = 0; i < count; i++)
+        step_connect(&merge->step, i, inputs[i]);
+    return (struct outlet){&merge->step, ANY_PORT};
+}
+
+struct step *merge_lanes(struct account *account) {
+    if (account->keepers.count == 1)
+        return account->keepers.items[0];
+    struct merge *merge = merge_new(account->engine, account, account->keepers.count);
+    merge->of_lanes = merge->wants_marks = true;
+    for (size_t i = 0; i < account->keepers.count; i++)
+        step_connect(&merge->step, i, (struct outlet){account->keepers.items[i], ANY_PORT});
+    return &merge->step;
+}

@@ -1,0 +1,273 @@
+#include "engine/reader.h"
+
+#include "engine/barrier.h"
+#include "engine/scheduler.h"
+
+static const struct step_type reader_type;
+
+static bool owes_barrier(const struct reader *reader) {
+    const struct barrier *barrier = reader->step.engine->barrier;
+    return barrier && barrier->checkpoint != reader->last_checkpoint;
+}
+
+static bool ready(const struct step *step) {
+    const struct reader *reader = (const struct reader *)step;
+    const struct engine *engine = step->engine;
+    if (owes_barrier(reader))
+        return true;
+    if (reader->finished || engine->stopping)
+        return !reader->finished && engine->setup.drain;
+    return (!step->is_parked || step->woken) && reader->unsequenced < engine->wave_limit;
+}
+
+static void begin(struct step *step) {
+    struct reader *reader = (struct reader *)step;
+    struct engine *engine = step->engine;
+    reader->task = owes_barrier(reader) ? TASK_BARRIER : engine->stopping ? TASK_DRAIN : TASK_READ;
+    reader->barrier = engine->barrier;
+    reader->quiet = quiet_now(&engine->quiet);
+    step->parked &= !step->woken;
+}
+
+static void end(struct step *step) {
+    struct reader *reader = (struct reader *)step;
+    reader->unsequenced += reader->made_batch;
+    if (reader->task == TASK_BARRIER)
+        reader->last_checkpoint = reader->barrier->checkpoint;
+    else
+        reader->finished = reader->done || reader->task == TASK_DRAIN;
+    if (reader->behind && (reader->finished || (step->parked && !step->woken))) {
+        reader->behind = false;
+        quiet_catch_up(&step->engine->quiet);
+        /* The sequencer may have been waiting for this source. */
+        step->engine->sequencer->woken = true;
+    }
+}
+
+static void wake_reader(void *data) {
+    struct reader *reader = data;
+    struct engine *engine = reader->step.engine;
+    pthread_mutex_lock(&engine->lock);
+    if (!reader->behind && !reader->finished) {
+        reader->behind = true;
+        quiet_fall_behind(&engine->quiet);
+    }
+    reader->step.woken = true;
+    scheduler_notify(engine);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+static void save(struct reader *reader, struct context *context, struct batch *out) {
+    struct arena *arena = &out->arena;
+    out->wave.barrier = reader->barrier;
+    barrier_pass(reader->barrier, context);
+    barrier_note(reader->barrier, context->facts.stage, "reader",
+                 RECORD(arena, {"done", weir_bool(reader->ending)},
+                        {"origin", weir_int((int64_t)reader->origin)},
+                        {"partitions", partitions_save(&reader->partitions, arena)}));
+}
+
+static void restore(struct step *step, weir_value notes) {
+    struct reader *reader = (struct reader *)step;
+    notes = value_member(notes, "reader");
+    reader->ending = value_member(notes, "done").integer;
+    reader->origin = (uint64_t)value_member(notes, "origin").integer;
+    partitions_restore(&reader->partitions, value_member(notes, "partitions"));
+}
+
+static struct partition *find_undecided(const struct reader *reader) {
+    for (size_t i = 0; i < reader->partitions.open.count; i++)
+        if (reader->partitions.open.items[i].undecided)
+            return &reader->partitions.open.items[i];
+    return NULL;
+}
+
+static void cut(struct reader *reader, struct batch *out, bool waiting) {
+    uint32_t number = reader->closed ? reader->closed : reader->filled;
+    struct partition *partition = number    ? partitions_find(&reader->partitions, number)
+                                  : waiting ? find_undecided(reader)
+                                            : NULL;
+    if (partition)
+        partitions_cut(&reader->partitions, partition, out, reader->closed, waiting);
+    reader->filled = reader->closed = 0;
+}
+
+static void number_rows(struct reader *reader, struct context *context, struct batch *out) {
+    if (!reader->origin)
+        reader->origin = labels_origin(&reader->step.engine->labels, context->facts.stage);
+    for (size_t i = 0; i < out->rows.count; i++)
+        out->rows.items[i].origin = reader->origin++;
+}
+
+static void read_more(struct reader *reader, struct context *context, struct batch *out) {
+    struct instance *source = context_head(context);
+    watch_readable(reader->watch, -1);
+    weir_status status = source->plugin->read(source->self, &source->host);
+    if (!context_check(context, status))
+        return;
+    if (out->rows.count)
+        number_rows(reader, context, out);
+    reader->ending = status == WEIR_DONE;
+    cut(reader, out, status == WEIR_WAIT);
+    reader->step.parked = status == WEIR_WAIT && !find_undecided(reader);
+    if (reader->step.parked) {
+        watch_after(reader->watch, reader->wake_delay);
+        watch_readable(reader->watch, reader->wake_descriptor);
+    }
+    reader->wake_delay = NEVER;
+    reader->wake_descriptor = -1;
+}
+
+static void close_rest(struct reader *reader, struct batch *out) {
+    if (reader->partitions.open.count)
+        partitions_cut(&reader->partitions, reader->partitions.open.items, out, true, false);
+    else
+        out->reading.done = reader->done = true;
+}
+
+static struct batch *run(struct step *step, struct context *context, struct batch *none) {
+    struct reader *reader = (struct reader *)step;
+    struct batch *out = context_direct(context, batch_new());
+    out->wave.quiet = reader->quiet;
+    if (reader->task == TASK_BARRIER)
+        save(reader, context, out);
+    else if (reader->task == TASK_DRAIN)
+        out->reading.done = out->wave.draining = true;
+    else if (reader->ending)
+        close_rest(reader, out);
+    else
+        read_more(reader, context, out);
+    if (reader->partitions.framer) {
+        reader->partitions.framer->out = NULL;
+        engine_check(step->engine, reader->partitions.framer);
+    }
+
+    struct reading *reading = &out->reading;
+    reading->opened = reader->opened;
+    reader->opened = (partition_list){0};
+    reader->made_batch = out->wave.barrier || out->rows.count || reading->chunk.bytes.size ||
+                         reading->opened.count || reading->closed || reading->done;
+    if (reader->made_batch)
+        return out;
+    batch_release(out);
+    return NULL;
+}
+
+static void stop(struct step *step) {
+    watch_free(((struct reader *)step)->watch);
+}
+
+static void free_reader(struct step *step) {
+    struct reader *reader = (struct reader *)step;
+    partitions_free(&reader->partitions);
+    free(reader->opened.items);
+}
+
+static const struct step_type reader_type = {
+    run, true, ready, begin, end, restore, .stop = stop, .free = free_reader,
+};
+
+struct reader *reader_new(struct account *account) {
+    const struct stage *stage = account->stage;
+    struct reader *reader =
+        step_for_part(account, &reader_type, sizeof *reader, (struct outlet){0}, PART_MAIN, 1);
+    store_new(step_context(&reader->step), false, 0);
+    VECTOR_PUSH(account->keepers) = &reader->step;
+    reader->step.blocks = stage_has(stage, WEIR_BLOCKS);
+    reader->watch = watch_new(account->engine->setup.loop, wake_reader, reader);
+    reader->wake_delay = NEVER;
+    reader->wake_descriptor = -1;
+    reader->behind = true;
+    quiet_fall_behind(&account->engine->quiet);
+    reader->partitions.max_record = (size_t)stage->rules.max_record;
+    if (stage->parts[PART_FORMAT].plugin)
+        reader->partitions.framer =
+            step_adopt(&reader->step, stage_instantiate(stage, PART_FORMAT));
+    return reader;
+}
+
+/* NULL, with the context failed, if it is no source that calls. */
+static struct reader *reader_of(weir_host *host) {
+    struct context *context = context_of(host);
+    if (context->step && context->step->type == &reader_type)
+        return (struct reader *)context->step;
+    context_fail(context, "only a source has partitions and wake-ups, from open() on");
+    return NULL;
+}
+
+static uint32_t open_partition(weir_host *host, const char *label) {
+    struct reader *reader = reader_of(host);
+    if (!reader || !reader->partitions.framer) {
+        context_fail(context_of(host), "only a source with WEIR_FORMATTED has partitions");
+        return 0;
+    }
+    return VECTOR_PUSH(reader->opened) = partitions_open(
+               &reader->partitions, labels_origin(&reader->step.engine->labels, label));
+}
+
+/* NULL, with the context failed, unless it is the one partition that this read() deals with. */
+static struct partition *partition_of(weir_host *host, uint32_t number) {
+    struct reader *reader = reader_of(host);
+    struct partition *partition = reader ? partitions_find(&reader->partitions, number) : NULL;
+    if (partition && (!reader->filled || reader->filled == number) &&
+        (!reader->closed || reader->closed == number))
+        return partition;
+    context_fail(context_of(host), "one read() may fill or close one partition, which is open");
+    return NULL;
+}
+
+static char *partition_buffer(weir_host *host, uint32_t number, size_t *capacity) {
+    struct partition *partition = partition_of(host, number);
+    *capacity = 0;
+    return partition ? partition_room(partition, capacity) : weir_scratch(host, 0);
+}
+
+static void partition_filled(weir_host *host, uint32_t number, size_t size) {
+    struct partition *partition = size ? partition_of(host, number) : NULL;
+    if (partition) {
+        partition->bytes.size += size;
+        reader_of(host)->filled = number;
+    }
+}
+
+static void partition_close(weir_host *host, uint32_t number) {
+    if (partition_of(host, number))
+        reader_of(host)->closed = number;
+}
+
+static void wake_when_readable(weir_host *host, int descriptor) {
+    struct reader *reader = reader_of(host);
+    if (reader)
+        reader->wake_descriptor = descriptor;
+}
+
+static void wake_after(weir_host *host, int64_t delay) {
+    struct reader *reader = reader_of(host);
+    if (reader)
+        reader->wake_delay = LESSER(reader->wake_delay, delay);
+}
+
+static void wake(weir_host *host) {
+    struct reader *reader = reader_of(host);
+    if (reader)
+        wake_reader(reader);
+}
+
+static void progress(weir_host *host, uint64_t done, uint64_t total) {
+    struct reader *reader = reader_of(host);
+    if (reader) {
+        reader->step.account->done = done;
+        reader->step.account->total = total;
+    }
+}
+
+void reader_offer(weir_api *api) {
+    api->partition_open = open_partition;
+    api->partition_buffer = partition_buffer;
+    api->partition_filled = partition_filled;
+    api->partition_close = partition_close;
+    api->wake_when_readable = wake_when_readable;
+    api->wake_after = wake_after;
+    api->wake = wake;
+    api->progress = progress;
+}

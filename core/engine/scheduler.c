@@ -1,0 +1,225 @@
+#include "engine/scheduler.h"
+
+#include "base/log.h"
+#include "base/units.h"
+
+#define STUCK_AFTER (10 * SECOND)
+
+static bool has_input(const struct step *step) {
+    if (step->is_parked && !step->woken)
+        return false;
+    for (const struct inlet *inlet = step->inlets; inlet < step->inlets + step->inlet_count;
+         inlet++)
+        if (!inlet->count && !inlet->current && !inlet->wave_done)
+            return false;
+    return true;
+}
+
+/* Waves in flight are limited, so only partial batches can fill a queue. */
+static bool has_room(const struct step *step) {
+    for (size_t i = 0; i < step->consumers.count; i++)
+        if (step->consumers.items[i]->count > step->engine->wave_limit)
+            return false;
+    return true;
+}
+
+static bool is_ready(const struct step *step) {
+    const struct engine *engine = step->engine;
+    /* A step that is running may be changing its inlets, so that is asked first. */
+    return step->running < step->seat_count && !step->claimed &&
+           (step->type->ready ? step->type->ready(step) : has_input(step)) &&
+           step->tickets_given - step->tickets_served < 2 * step->seat_count &&
+           (step->blocks || engine->running - engine->running_blocked < engine->setup.threads);
+}
+
+static struct step *choose(const struct engine *engine) {
+    struct step *cramped = NULL;
+    bool all_still = !engine->running;
+    for (size_t i = engine->steps.count; i-- > 0;) {
+        struct step *step = engine->steps.items[i];
+        /* A source that is parked says nothing of what the steps behind it wait for. */
+        all_still &= !step->claimed && !(step->is_parked && step->inlet_count);
+        if (!is_ready(step))
+            continue;
+        if (has_room(step))
+            return step;
+        cramped = cramped ? cramped : step;
+    }
+    /* Branches that meet again can each wait for the other. Then one must outgrow its queue. */
+    return all_still ? cramped : NULL;
+}
+
+void scheduler_notify(struct engine *engine) {
+    if (engine->idle_workers && choose(engine))
+        pthread_cond_signal(&engine->work_came);
+}
+
+struct job {
+    struct step *step;
+    struct seat *seat;
+    uint64_t ticket;
+    struct batch *batch;
+};
+
+/* A worker prefers the seat with its own number, whose context is then in its cache. */
+static struct job begin(struct step *step, size_t worker) {
+    size_t seat = worker % step->seat_count;
+    while (step->seats[seat].taken)
+        seat = (seat + 1) % step->seat_count;
+    struct job job = {step, &step->seats[seat], step->tickets_given++};
+    job.seat->taken = true;
+    job.seat->since = 0;
+    step->running++;
+    step->engine->running++;
+    step->engine->running_blocked += step->blocks;
+    if (step->type->begin) {
+        step->type->begin(step);
+    } else if (step->type->resumable) {
+        for (struct inlet *inlet = step->inlets; inlet < step->inlets + step->inlet_count; inlet++)
+            if (!inlet->current && !inlet->wave_done)
+                inlet->current = inlet_pop(inlet);
+    } else {
+        job.batch = inlet_pop(step->inlets);
+    }
+    step->woken = step->is_parked = false;
+    return job;
+}
+
+static void perform(struct job *job) {
+    struct step *step = job->step;
+    struct context *context = job->seat->context;
+    struct batch *input = job->batch ? batch_port(job->batch, step->inlets->port) : NULL;
+    job->batch = step->type->run(step, context, input);
+    struct account *account = step->account;
+    if (context) {
+        context->out = NULL;
+        if (account)
+            account_survey(account, context);
+        engine_check(step->engine, context);
+    }
+    if (account && account->last == step && job->batch && account->stage->kind == WEIR_TRANSFORM)
+        account_add(&account->rows_out, job->batch->rows.count - job->batch->error_count);
+    /* Freeing is not for under the lock. */
+    if (!step->consumers.count) {
+        batch_release(job->batch);
+        job->batch = NULL;
+    }
+}
+
+static void hand_on(const struct step *step, struct batch *batch) {
+    for (size_t i = 0; i < step->consumers.count; i++)
+        inlet_push(step->consumers.items[i], i ? batch_retain(batch) : batch);
+}
+
+static void end(const struct job *job) {
+    struct step *step = job->step;
+    size_t slots = 2 * step->seat_count;
+    step->finished[job->ticket % slots] = job->batch;
+    if (!job->batch)
+        step->tickets_served++;
+    for (struct batch **next; *(next = &step->finished[step->tickets_served % slots]);) {
+        hand_on(step, *next);
+        *next = NULL;
+        step->tickets_served++;
+    }
+    step->is_parked = step->parked;
+    job->seat->taken = job->seat->reported = false;
+    step->running--;
+    step->engine->running--;
+    step->engine->running_blocked -= step->blocks;
+    if (step->type->end)
+        step->type->end(step);
+    if (step->claimed)
+        pthread_cond_broadcast(&step->engine->news_came);
+}
+
+struct worker {
+    struct engine *engine;
+    size_t number;
+};
+
+static void *work(void *data) {
+    struct worker worker = *(struct worker *)data;
+    free(data);
+    struct engine *engine = worker.engine;
+    pthread_mutex_lock(&engine->lock);
+    while (!engine->halted) {
+        struct step *step = choose(engine);
+        if (!step) {
+            engine->idle_workers++;
+            pthread_cond_wait(&engine->work_came, &engine->lock);
+            engine->idle_workers--;
+            continue;
+        }
+        struct job job = begin(step, worker.number);
+        scheduler_notify(engine);
+        pthread_mutex_unlock(&engine->lock);
+        perform(&job);
+        pthread_mutex_lock(&engine->lock);
+        end(&job);
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return NULL;
+}
+
+void scheduler_start(struct engine *engine, struct workers *workers) {
+    size_t count = engine->setup.threads;
+    for (size_t i = 0; i < engine->steps.count; i++)
+        if (engine->steps.items[i]->blocks)
+            count += engine->steps.items[i]->seat_count;
+    for (size_t i = 0; i < count; i++) {
+        struct worker *worker = NEW(struct worker);
+        *worker = (struct worker){engine, i};
+        VECTOR_PUSH(workers->threads) = thread_start(work, worker);
+    }
+}
+
+void scheduler_halt(struct engine *engine, struct workers *workers) {
+    pthread_mutex_lock(&engine->lock);
+    engine->halted = true;
+    pthread_cond_broadcast(&engine->work_came);
+    pthread_mutex_unlock(&engine->lock);
+    for (size_t i = 0; i < workers->threads.count; i++)
+        pthread_join(workers->threads.items[i], NULL);
+    free(workers->threads.items);
+}
+
+void step_wake(struct step *step) {
+    pthread_mutex_lock(&step->engine->lock);
+    step->woken = true;
+    scheduler_notify(step->engine);
+    pthread_mutex_unlock(&step->engine->lock);
+}
+
+struct context *step_claim(struct step *step) {
+    pthread_mutex_lock(&step->engine->lock);
+    step->claimed = true;
+    while (step->running)
+        pthread_cond_wait(&step->engine->news_came, &step->engine->lock);
+    pthread_mutex_unlock(&step->engine->lock);
+    return step_context(step);
+}
+
+void step_yield(struct step *step) {
+    pthread_mutex_lock(&step->engine->lock);
+    step->claimed = false;
+    scheduler_notify(step->engine);
+    pthread_mutex_unlock(&step->engine->lock);
+}
+
+/* A call's age counts from when it is first seen here, so that workers need not read the clock. */
+void scheduler_report_stuck(struct engine *engine) {
+    int64_t now = clock_steady();
+    for (size_t i = 0; i < engine->steps.count; i++) {
+        const struct step *step = engine->steps.items[i];
+        for (struct seat *seat = step->seats; seat < step->seats + step->seat_count; seat++) {
+            if (!seat->taken || seat->reported || !step->account)
+                continue;
+            seat->since = seat->since ? seat->since : now;
+            seat->reported = now - seat->since >= STUCK_AFTER;
+            if (seat->reported)
+                log_line(LOG_WARNING, "%s: one call has lasted over %s, and may be stuck",
+                         step->account->stage->name, duration_text(STUCK_AFTER).text);
+        }
+    }
+}

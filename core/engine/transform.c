@@ -1,0 +1,146 @@
+#include "engine/transform.h"
+
+#include "engine/lane.h"
+#include "engine/merge.h"
+#include "record/value.h"
+
+bool transform_is_plain(const struct stage *stage) {
+    const weir_plugin *plugin = stage->parts[PART_MAIN].plugin;
+    return stage_has(stage, WEIR_PARALLEL) && !stage_has(stage, WEIR_WAITS) &&
+           !stage->rules.key.count && !(stage->kind == WEIR_SINK && (plugin->prepare || plugin->commit));
+}
+
+static struct batch *run_plain(struct step *step, struct context *context, struct batch *input) {
+    if (!input->rows.count)
+        return batch_after(input);
+    struct instance *instance = context_head(context);
+    struct batch *out = context_direct(context, batch_after(input));
+    if (step->account->stage->kind == WEIR_TRANSFORM)
+        VECTOR_RESERVE(out->rows, input->rows.count);
+    context->turn.position = input->rows.items->position;
+    context->turn.time = input->rows.items->time;
+    account_add(&step->account->rows_in, input->rows.count);
+    context_check(context, instance->plugin->process(instance->self, &instance->host,
+                                                     input->rows.items, input->rows.count));
+    return out;
+}
+
+/* Cuts batches up, so that a plugin that blocks can work on the rows of one at the same time. */
+struct splitter {
+    struct step step;
+    size_t next_row, pieces;
+};
+
+static struct batch *split(struct step *step, struct context *context, struct batch *none) {
+    struct splitter *splitter = (struct splitter *)step;
+    struct inlet *inlet = step->inlets;
+    if (!splitter->next_row)
+        inlet->current = batch_port(inlet->current, inlet->port);
+    size_t count = inlet->current->rows.count;
+    struct batch *piece = batch_view(batch_retain(inlet->current));
+    if (count) {
+        piece->rows.items += splitter->next_row;
+        piece->rows.count = LESSER(count / splitter->pieces / 4 + 1, count - splitter->next_row);
+        splitter->next_row += piece->rows.count;
+    }
+    if (splitter->next_row < count) {
+        piece->partial = true;
+        /* A mark belongs with the piece that has the rows up to it. */
+        uint32_t next = inlet->current->rows.items[splitter->next_row].position;
+        while (piece->marks.count && piece->marks.items[piece->marks.count - 1].position >= next)
+            piece->marks.count--;
+    }
+    while (piece->marks.count && piece->rows.count && piece->rows.items != inlet->current->rows.items &&
+           piece->marks.items->position < piece->rows.items->position) {
+        piece->marks.items++;
+        piece->marks.count--;
+    }
+    if (splitter->next_row == count) {
+        batch_release(inlet->current);
+        inlet->current = NULL;
+        splitter->next_row = 0;
+    }
+    return piece;
+}
+
+static weir_text key_text(struct context *context, const weir_record *record, size_t index) {
+    static const char null[] = {KEY_NULL};
+    weir_value value = field_get(context->fields.items[index], record);
+    if (value.type == WEIR_TEXT || value.type == WEIR_DIGITS)
+        return weir_bytes(value);
+    return weir_is_null(value) ? (weir_text){null, 1} : value_text(context->scratch, value);
+}
+
+static weir_text joined_key(struct context *context, const weir_record *record, weir_text *parts) {
+    size_t size = 0, count = context->fields.count;
+    for (size_t i = 0; i < count; i++)
+        size += (parts[i] = key_text(context, record, i)).size + 1;
+    char *key = arena_take(context->scratch, size), *at = key;
+    for (size_t i = 0; i < count; i++) {
+        at = put_bytes(at, parts[i].data, parts[i].size);
+        *at++ = KEY_SEPARATOR;
+    }
+    return (weir_text){key, size - 1};
+}
+
+/* The context's fields are the key's. */
+static struct batch *find_keys(struct step *step, struct context *context, struct batch *input) {
+    struct batch *out = context_direct(context, batch_view(input));
+    struct key *keys = arena_take(&out->arena, out->rows.count * sizeof *keys);
+    weir_text *parts = ARENA_NEW(&out->arena, weir_text, context->fields.count);
+    for (size_t i = 0; i < out->rows.count; i++) {
+        const weir_record *record = out->rows.items[i].record;
+        keys[i] = key_of(context->fields.count == 1 ? key_text(context, record, 0)
+                                                    : joined_key(context, record, parts));
+    }
+    out->keys = keys;
+    return out;
+}
+
+static const struct step_type plain = {run_plain}, keying = {find_keys},
+                              splitting = {split, .resumable = true};
+
+static struct step *plain_new(struct account *account, struct outlet input) {
+    struct engine *engine = account->engine;
+    bool blocks = stage_has(account->stage, WEIR_BLOCKS);
+    size_t seats = engine->setup.threads;
+    if (blocks) {
+        seats = (size_t)GREATER(account->stage->rules.concurrency, 1);
+        struct splitter *splitter = step_new(engine, account, &splitting, sizeof *splitter, 1, 1);
+        splitter->pieces = seats;
+        step_connect(&splitter->step, 0, input);
+        input = (struct outlet){&splitter->step, ANY_PORT};
+        engine->wave_limit = GREATER(engine->wave_limit, seats);
+    }
+    struct step *step = step_for_part(account, &plain, sizeof *step, input, PART_MAIN, seats);
+    step->blocks = blocks;
+    return step;
+}
+
+static struct step *keying_new(struct account *account, struct outlet input) {
+    const weir_list *key = &account->stage->rules.key;
+    size_t threads = account->engine->setup.threads;
+    struct step *step = step_new(account->engine, account, &keying, sizeof *step, 1, threads);
+    step_connect(step, 0, input);
+    for (size_t i = 0; i < threads; i++) {
+        struct context *context = step_seat(step, i, stage_context(account->stage));
+        for (size_t j = 0; j < key->count; j++)
+            context_field(context, &key->items[j].text, 1, WEIR_NEEDED);
+    }
+    return step;
+}
+
+struct step *transform_new(struct account *account, struct outlet input) {
+    const struct stage *stage = account->stage;
+    if (transform_is_plain(stage))
+        return plain_new(account, input);
+    size_t count = 1;
+    if (stage->rules.key.count) {
+        input = (struct outlet){keying_new(account, input), ANY_PORT};
+        if (stage->kind == WEIR_TRANSFORM && !stage_has(stage, WEIR_SINGLE | WEIR_WAITS))
+            count = LESSER(account->engine->setup.threads, (size_t)GROUP_COUNT);
+    }
+    for (size_t i = 0; i < count; i++)
+        VECTOR_PUSH(account->keepers) = lane_new(account, input, i, count);
+    return merge_lanes(account);
+}

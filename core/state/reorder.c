@@ -1,0 +1,168 @@
+#include "state/reorder.h"
+
+#include "base/heap.h"
+#include "record/value.h"
+#include "state/store.h"
+
+enum {
+    WORD_BITS = 64,
+    WIDEST_WHEEL = 1 << 16,
+};
+
+static inline bool far_before(const struct far_row *a, const struct far_row *b) {
+    return a->time < b->time || (a->time == b->time && a->sequence < b->sequence);
+}
+
+DEFINE_HEAP(far, struct far_row, far_before)
+
+static struct far_row far_row_of(struct held *held) {
+    return (struct far_row){held->public.row.time, held->sequence, held};
+}
+
+void reorder_init(struct reorder *reorder, int64_t out_of_order) {
+    *reorder = (struct reorder){WEIR_TIME_END, .span = 1024, .wheel_first = WEIR_TIME_END};
+    while (reorder->span < WIDEST_WHEEL && (int64_t)reorder->span < out_of_order * 3 / 2)
+        reorder->span *= 2;
+}
+
+void reorder_free(struct reorder *reorder) {
+    free(reorder->wheel);
+    free(reorder->occupied);
+    free(reorder->far.items);
+}
+
+size_t reorder_size(const struct reorder *reorder) {
+    return reorder->far.capacity * sizeof(struct far_row);
+}
+
+static size_t slot_of(const struct reorder *reorder, int64_t time) {
+    return (size_t)((uint64_t)time & (reorder->span - 1));
+}
+
+static void wheel_add(struct reorder *reorder, struct held *held) {
+    if (!reorder->wheel) {
+        reorder->wheel = NEW_ARRAY(struct held *, reorder->span);
+        reorder->occupied = NEW_ARRAY(uint64_t, reorder->span / WORD_BITS);
+    }
+    size_t slot = slot_of(reorder, held->public.row.time);
+    struct held *last = reorder->wheel[slot];
+    held->next = last ? last->next : held;
+    if (last)
+        last->next = held;
+    reorder->wheel[slot] = held;
+    reorder->occupied[slot / WORD_BITS] |= UINT64_C(1) << slot % WORD_BITS;
+    reorder->wheel_first = LESSER(reorder->wheel_first, held->public.row.time);
+    reorder->wheel_count++;
+}
+
+static struct held *wheel_peek(const struct reorder *reorder) {
+    return reorder->wheel[slot_of(reorder, reorder->wheel_first)]->next;
+}
+
+/* The time of the first slot in use, from `time` on. */
+static int64_t wheel_search(const struct reorder *reorder, int64_t time) {
+    for (;;) {
+        size_t slot = slot_of(reorder, time);
+        uint64_t ahead = reorder->occupied[slot / WORD_BITS] >> slot % WORD_BITS;
+        if (ahead)
+            return time + __builtin_ctzll(ahead);
+        time += (int64_t)(WORD_BITS - slot % WORD_BITS);
+    }
+}
+
+static struct held *wheel_take(struct reorder *reorder) {
+    size_t slot = slot_of(reorder, reorder->wheel_first);
+    struct held *last = reorder->wheel[slot], *held = last->next;
+    reorder->wheel_count--;
+    last->next = held->next;
+    if (held == last) {
+        reorder->wheel[slot] = NULL;
+        reorder->occupied[slot / WORD_BITS] &= ~(UINT64_C(1) << slot % WORD_BITS);
+        reorder->wheel_first =
+            reorder->wheel_count ? wheel_search(reorder, reorder->wheel_first) : WEIR_TIME_END;
+    }
+    return held;
+}
+
+static struct held *far_take(struct reorder *reorder) {
+    struct held *held = reorder->far.items->held;
+    *reorder->far.items = reorder->far.items[--reorder->far.count];
+    far_sink(reorder->far.items, reorder->far.count);
+    return held;
+}
+
+void reorder_hold(struct store *store, const weir_held *row, uint64_t sequence, int64_t watermark) {
+    struct reorder *reorder = &store->reorder;
+    struct agenda *agenda = store_agenda(store, store->current);
+    weir_value record = weir_nested(row->row.record);
+    size_t size = sizeof(struct held) + value_size(record);
+    struct held *held = pool_take(&store->context->pool, size);
+    *held = (struct held){*row, sequence, store->current, agenda->held, .size = size};
+    held->public.row.record = value_copy_to(held + 1, record).record;
+    held->public.row.position = 0;
+    if (agenda->held)
+        agenda->held->later = held;
+    agenda->held = held;
+    store_change(store, store->current);
+
+    int64_t time = row->row.time;
+    if ((uint64_t)time - (uint64_t)watermark < reorder->span) {
+        wheel_add(reorder, held);
+    } else {
+        VECTOR_PUSH(reorder->far) = far_row_of(held);
+        far_rise(reorder->far.items, reorder->far.count);
+    }
+    reorder->first = LESSER(reorder->first, time);
+}
+
+void reorder_withdraw(struct store *store, struct held *held) {
+    *(held->later ? &held->later->earlier : &entry_agenda(store, held->entry)->held) = held->earlier;
+    if (held->earlier)
+        held->earlier->later = held->later;
+    store_change(store, held->entry);
+    held->entry = NULL;
+}
+
+struct held *reorder_take(struct store *store) {
+    struct reorder *reorder = &store->reorder;
+    bool is_far = reorder->far.count;
+    if (is_far && reorder->wheel_count) {
+        struct far_row near = far_row_of(wheel_peek(reorder));
+        is_far = far_before(reorder->far.items, &near);
+    }
+    struct held *held = is_far ? far_take(reorder) : wheel_take(reorder);
+    reorder->first = reorder->wheel_first;
+    if (reorder->far.count)
+        reorder->first = LESSER(reorder->first, reorder->far.items->time);
+    if (!held->entry) {
+        reorder_discard(store, held);
+        return NULL;
+    }
+    store_enter(store, held->entry);
+    reorder_withdraw(store, held);
+    return held;
+}
+
+void reorder_discard(struct store *store, struct held *held) {
+    pool_give(&store->context->pool, held, held->size);
+}
+
+static int compare_rows(const void *a, const void *b) {
+    struct far_row left = far_row_of(*(struct held *const *)a);
+    struct far_row right = far_row_of(*(struct held *const *)b);
+    return far_before(&right, &left) - far_before(&left, &right);
+}
+
+struct held **reorder_rows(struct store *store, size_t *count) {
+    const struct agenda *agenda = entry_agenda(store, store->current);
+    struct held *latest = agenda ? agenda->held : NULL;
+    *count = 0;
+    for (const struct held *held = latest; held; held = held->earlier)
+        ++*count;
+    struct held **rows = ARENA_NEW(store->context->scratch, struct held *, *count);
+    size_t at = *count;
+    for (struct held *held = latest; held; held = held->earlier)
+        rows[--at] = held;
+    qsort(rows, *count, sizeof(struct held *), compare_rows);
+    return rows;
+}

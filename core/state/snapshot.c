@@ -1,0 +1,273 @@
+#include "state/snapshot.h"
+
+/* What follows an entry's key: these, and above them a bit for each slice. */
+enum {
+    HAS_USED = 1,
+    HAS_AGENDA = 2,
+    FLAG_BITS = 2,
+};
+
+enum {
+    LEAST_REWRITE = 64 * 1024, /* bytes, in each checkpoint */
+    PREFETCH_DISTANCE = 8,
+    SCRATCH_LIMIT = 32 * 1024,
+};
+
+/* Scratch memory for save() and load(), which is freed every few entries. */
+struct workbench {
+    struct store *store;
+    struct arena scratch, *scratch_before;
+};
+
+static void begin_work(struct workbench *bench, struct store *store) {
+    *bench = (struct workbench){store, .scratch_before = store->context->scratch};
+    store->context->scratch = &bench->scratch;
+}
+
+static void end_work(struct workbench *bench) {
+    bench->store->context->scratch = bench->scratch_before;
+    arena_free(&bench->scratch);
+}
+
+static void write_agenda(const struct agenda *agenda, struct packer *packer) {
+    for (const struct timer_list *list = agenda->timers; list < agenda->timers + CLOCK_COUNT;
+         list++) {
+        pack_unsigned(packer, list->count);
+        for (uint32_t i = 0; i < list->count; i++) {
+            pack_signed(packer, list->items[i].time);
+            pack_unsigned(packer, list->items[i].member);
+            pack_unsigned(packer, list->items[i].tag);
+        }
+    }
+    size_t count = 0;
+    for (const struct held *held = agenda->held; held; held = held->earlier)
+        count++;
+    pack_unsigned(packer, count);
+    for (const struct held *held = agenda->held; held; held = held->earlier) {
+        pack_signed(packer, held->public.row.time);
+        pack_unsigned(packer, held->public.row.origin);
+        pack_unsigned(packer, held->public.row.port);
+        pack_signed(packer, held->public.arrived);
+        pack_unsigned(packer, held->sequence);
+        pack_value(packer, weir_nested(held->public.row.record));
+    }
+}
+
+static void write_entry(struct workbench *bench, struct entry *entry, struct packer *packer) {
+    struct store *store = bench->store;
+    bool pending = entry_is_pending(store, entry), used = store->ttl && entry->live;
+    pack_bytes(packer, entry_key(store, entry));
+    pack_unsigned(packer, (unsigned)entry->live << FLAG_BITS | (pending ? HAS_AGENDA : 0) |
+                              (used ? HAS_USED : 0));
+    if (used)
+        pack_signed(packer, *entry_used(store, entry));
+    store->current = entry;
+    for (uint32_t member = 0; entry->live >> member; member++) {
+        if (!(entry->live & 1U << member))
+            continue;
+        struct instance *instance = store->context->family.items[member];
+        const weir_state_type *type = &instance->plugin->state;
+        void *slice = entry_slice(store, entry, member);
+        pack_value(packer, type->save ? type->save(instance->self, &instance->host, slice)
+                                      : weir_string((weir_text){slice, type->size}));
+    }
+    store->current = NULL;
+    if (pending)
+        write_agenda(entry_agenda(store, entry), packer);
+    if (bench->scratch.size > SCRATCH_LIMIT)
+        arena_free(&bench->scratch);
+}
+
+static bool has_content(const struct store *store, const struct entry *entry) {
+    return entry->live || entry_is_pending(store, entry);
+}
+
+static void write_whole(struct workbench *bench, const struct group *group, struct packer *packer) {
+    for (size_t i = 0; i <= group->mask; i++) {
+        __builtin_prefetch(group->slots[(i + 2 * (size_t)PREFETCH_DISTANCE) & group->mask].entry);
+        struct entry *entry = group->slots[i].entry;
+        if (entry && has_content(bench->store, entry))
+            write_entry(bench, entry, packer);
+    }
+}
+
+static void write_changes(struct workbench *bench, const struct group *group,
+                          struct packer *packer) {
+    for (size_t i = 0; i < group->changes.count; i++) {
+        if (i + PREFETCH_DISTANCE < group->changes.count)
+            __builtin_prefetch(group->changes.items[i + PREFETCH_DISTANCE]);
+        write_entry(bench, group->changes.items[i], packer);
+    }
+}
+
+static void forget_changes(struct store *store, struct group *group) {
+    for (size_t i = 0; i < group->changes.count; i++) {
+        struct entry *entry = group->changes.items[i];
+        entry->change = 0;
+        entry->saved = has_content(store, entry);
+        store_tidy(store, entry);
+    }
+    free(group->changes.items);
+    memset(&group->changes, 0, sizeof group->changes);
+}
+
+/* Groups take turns to be rewritten, as fast as changes pile up. So a checkpoint writes about twice
+ * what has changed, and the files hold a few times the state. */
+static void choose_rewrites(struct store *store, bool whole[GROUP_COUNT]) {
+    size_t total = 0;
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        total += store->groups[i].saved_size;
+    store->rewrite_credit = GREATER(store->rewrite_credit, (size_t)LEAST_REWRITE);
+    for (size_t turn = 0; turn < GROUP_COUNT; turn++) {
+        size_t cost = store->groups[store->rewrite_group].saved_size;
+        if (cost > store->rewrite_credit)
+            break;
+        store->rewrite_credit -= cost;
+        whole[store->rewrite_group] = true;
+        store->rewrite_group = (store->rewrite_group + 1) % GROUP_COUNT;
+    }
+    store->rewrite_credit = LESSER(store->rewrite_credit + total / GROUP_COUNT, total);
+}
+
+void snapshot_write(struct store *store, weir_text space, uint64_t checkpoint, block_list *blocks) {
+    struct workbench bench;
+    begin_work(&bench, store);
+    store_enter(store, NULL);
+    bool whole[GROUP_COUNT] = {false};
+    choose_rewrites(store, whole);
+    size_t changed_size = 0;
+    for (uint32_t i = 0; i < GROUP_COUNT; i++) {
+        struct group *group = &store->groups[i];
+        if (!group->slots)
+            continue;
+        struct packer packer = {0};
+        if (whole[i] || !group->base || 2 * group->changes.count >= group->count) {
+            write_whole(&bench, group, &packer);
+            group->base = packer.out.size ? checkpoint : 0;
+            group->saved_size = packer.out.size;
+        } else if (group->changes.count) {
+            write_changes(&bench, group, &packer);
+            group->saved_size = GREATER(group->saved_size,
+                                        packer.out.size / group->changes.count * group->count);
+            changed_size += packer.out.size;
+        }
+        forget_changes(store, group);
+        if (packer.out.size)
+            VECTOR_PUSH(*blocks) = (struct block){space, i, checkpoint, buffer_text(&packer.out)};
+    }
+    store->rewrite_credit += changed_size / 2;
+    end_work(&bench);
+}
+
+static void read_agenda(struct unpacker *unpacker, struct saved_entry *entry) {
+    for (struct timer_list *list = entry->timers; list < entry->timers + CLOCK_COUNT; list++) {
+        list->count = (uint32_t)unpack_count(unpacker);
+        list->items = ARENA_NEW(unpacker->arena, struct timer, list->count);
+        for (struct timer *timer = list->items; timer < list->items + list->count; timer++) {
+            timer->time = unpack_signed(unpacker);
+            timer->member = (uint32_t)unpack_unsigned(unpacker);
+            timer->tag = (uint32_t)unpack_unsigned(unpacker);
+        }
+    }
+    entry->row_count = unpack_count(unpacker);
+    entry->rows = ARENA_NEW(unpacker->arena, struct saved_row, entry->row_count);
+    for (size_t i = entry->row_count; i-- > 0;) {
+        weir_held *held = &entry->rows[i].held;
+        held->row.time = unpack_signed(unpacker);
+        held->row.origin = unpack_unsigned(unpacker);
+        held->row.port = (uint32_t)unpack_unsigned(unpacker);
+        held->arrived = unpack_signed(unpacker);
+        entry->rows[i].sequence = unpack_unsigned(unpacker);
+        weir_value record = unpack_value(unpacker);
+        held->row.record = record.record;
+        unpacker->damaged |= record.type != WEIR_RECORD;
+    }
+}
+
+void snapshot_read_entry(struct unpacker *unpacker, struct saved_entry *entry) {
+    entry->key = unpack_bytes(unpacker);
+    uint64_t flags = unpack_unsigned(unpacker);
+    entry->used = flags & HAS_USED ? unpack_signed(unpacker) : WEIR_TIME_START;
+    entry->live = (uint16_t)(flags >> FLAG_BITS);
+    for (uint32_t member = 0; entry->live >> member; member++)
+        entry->slices[member] = entry->live & 1U << member ? unpack_value(unpacker) : weir_null();
+    memset(entry->timers, 0, sizeof entry->timers);
+    entry->row_count = 0;
+    if (flags & HAS_AGENDA)
+        read_agenda(unpacker, entry);
+}
+
+static bool load_slice(struct store *store, uint32_t member, weir_value saved) {
+    struct context *context = store->context;
+    if (member >= context->family.count)
+        return context_fail(context, "it holds the state of a plugin that is gone");
+    struct instance *instance = context->family.items[member];
+    const weir_state_type *type = &instance->plugin->state;
+    void *slice = store_state(store, member);
+    if (type->load)
+        return context_check(context, type->load(instance->self, &instance->host, slice, saved));
+    if (saved.type != WEIR_TEXT || saved.size != type->size)
+        return context_fail(context, "it is not of the size that %s keeps", instance->plugin->name);
+    memcpy(slice, saved.text, saved.size);
+    return true;
+}
+
+static bool load_agenda(struct store *store, const struct saved_entry *saved) {
+    struct context *context = store->context;
+    for (int clock = 0; clock < CLOCK_COUNT; clock++) {
+        for (uint32_t i = 0; i < saved->timers[clock].count; i++) {
+            struct timer timer = saved->timers[clock].items[i];
+            if (!context_head(context)->plugin->on_timer || timer.member >= context->family.count)
+                return context_fail(context, "it holds timers, and there is no on_timer");
+            timers_set(store, store->current, (weir_clock)clock, timer);
+        }
+    }
+    if (saved->row_count && !store->agenda_at)
+        return context_fail(context, "it holds records for ordering, which is now turned off");
+    for (size_t i = 0; i < saved->row_count; i++)
+        reorder_hold(store, &saved->rows[i].held, saved->rows[i].sequence, WEIR_TIME_START);
+    return true;
+}
+
+static bool load_entry(struct store *store, const struct saved_entry *saved) {
+    struct entry *entry = store_entry(store, key_of(saved->key));
+    store_enter(store, entry);
+    store_forget_all(store);
+    timers_clear(store, entry);
+    for (const struct agenda *agenda = entry_agenda(store, entry); agenda && agenda->held;)
+        reorder_withdraw(store, agenda->held);
+    if (store->ttl)
+        *entry_used(store, entry) = saved->used;
+    for (uint32_t member = 0; saved->live >> member; member++)
+        if (saved->live & 1U << member && !load_slice(store, member, saved->slices[member]))
+            return false;
+    store_change(store, entry);
+    return load_agenda(store, saved);
+}
+
+bool snapshot_load(struct store *store, const struct block *block) {
+    struct workbench bench;
+    begin_work(&bench, store);
+    struct context *context = store->context;
+    /* Shapes that do not last are in the arena too, so it must stay for the whole block. */
+    struct unpacker unpacker = {block->bytes, &context->shaper, &bench.scratch};
+    struct saved_entry saved;
+    for (bool loaded = true; loaded && unpacker.rest.size;) {
+        snapshot_read_entry(&unpacker, &saved);
+        loaded = unpacker.damaged ? context_fail(context, "it cannot be read")
+                                  : load_entry(store, &saved);
+    }
+    store_enter(store, NULL);
+    struct group *group = &store->groups[block->group];
+    forget_changes(store, group);
+    if (!group->base) {
+        group->base = block->checkpoint;
+        group->saved_size = block->bytes.size;
+    }
+    end_work(&bench);
+    return context->status == WEIR_OK;
+}
+
+void snapshot_loaded(struct store *store) {
+    timers_settle(store);
+}

@@ -1,0 +1,126 @@
+#include "state/timers.h"
+
+#include <endian.h>
+
+#include "base/heap.h"
+#include "state/store.h"
+
+/* A new timer is looked for among so many of its key's, which catches most repeats. */
+enum {
+    RECENT = 8
+};
+
+static bool timer_before(const struct timer *a, const struct timer *b) {
+    if (a->time != b->time)
+        return a->time < b->time;
+    return a->member != b->member ? a->member < b->member : a->tag < b->tag;
+}
+
+static bool timer_equal(const struct timer *a, const struct timer *b) {
+    return a->time == b->time && a->member == b->member && a->tag == b->tag;
+}
+
+static inline bool appointment_before(const struct appointment *a, const struct appointment *b) {
+    if (a->time != b->time)
+        return a->time < b->time;
+    if (a->prefix != b->prefix)
+        return a->prefix < b->prefix;
+    return text_compare((weir_text){a->key, a->key_size}, (weir_text){b->key, b->key_size}) < 0;
+}
+
+DEFINE_HEAP(list, struct timer, timer_before)
+DEFINE_HEAP(queue, struct appointment, appointment_before)
+
+static struct entry *entry_of(const struct store *store, const struct appointment *appointment) {
+    return (struct entry *)(appointment->key - store->key_at);
+}
+
+/* An entry has an appointment for its first timer, and may have ones for later timers too. */
+static void appoint(struct store *store, struct entry *entry, weir_clock clock, int64_t time) {
+    weir_text key = entry_key(store, entry);
+    uint64_t prefix = 0;
+    put_bytes((char *)&prefix, key.data, LESSER(key.size, sizeof prefix));
+    __auto_type queue = &store->timers.queues[clock];
+    VECTOR_PUSH(*queue) = (struct appointment){time, be64toh(prefix), key.data, entry->key_size};
+    queue_rise(queue->items, queue->count);
+    entry_agenda(store, entry)->pins++;
+}
+
+static void resize(struct store *store, struct timer_list *list, uint32_t capacity) {
+    list->items = pool_resize(&store->context->pool, list->items,
+                              list->capacity * sizeof(struct timer), capacity * sizeof(struct timer));
+    list->capacity = capacity;
+}
+
+void timers_set(struct store *store, struct entry *entry, weir_clock clock, struct timer timer) {
+    struct timer_list *list = &store_agenda(store, entry)->timers[clock];
+    for (uint32_t i = list->count; i > 0 && i + RECENT > list->count; i--)
+        if (timer_equal(&list->items[i - 1], &timer))
+            return;
+    if (!list->count || timer.time < list->items->time)
+        appoint(store, entry, clock, timer.time);
+    if (list->count == list->capacity)
+        resize(store, list, GREATER(2 * list->capacity, 1U));
+    list->items[list->count++] = timer;
+    list_rise(list->items, list->count);
+    store_change(store, entry);
+}
+
+/* Leaves an appointment first that is for its entry's first timer. */
+static void drop_stale(struct store *store, weir_clock clock) {
+    __auto_type queue = &store->timers.queues[clock];
+    while (queue->count) {
+        struct entry *entry = entry_of(store, queue->items);
+        struct agenda *agenda = entry_agenda(store, entry);
+        const struct timer_list *list = &agenda->timers[clock];
+        if (list->count && list->items->time == queue->items->time)
+            return;
+        *queue->items = queue->items[--queue->count];
+        queue_sink(queue->items, queue->count);
+        agenda->pins--;
+        store_tidy(store, entry);
+    }
+}
+
+struct timer timers_take(struct store *store, weir_clock clock) {
+    struct entry *entry = entry_of(store, store->timers.queues[clock].items);
+    store_enter(store, entry);
+    store_change(store, entry);
+    struct timer_list *list = &entry_agenda(store, entry)->timers[clock];
+    struct timer timer = *list->items;
+    while (list->count && timer_equal(list->items, &timer)) {
+        *list->items = list->items[--list->count];
+        list_sink(list->items, list->count);
+    }
+    if (!list->count)
+        resize(store, list, 0);
+    else if (list->items->time != timer.time)
+        appoint(store, entry, clock, list->items->time);
+    drop_stale(store, clock);
+    return timer;
+}
+
+void timers_clear(struct store *store, struct entry *entry) {
+    struct agenda *agenda = entry_agenda(store, entry);
+    for (int clock = 0; agenda && clock < CLOCK_COUNT; clock++) {
+        agenda->timers[clock].count = 0;
+        resize(store, &agenda->timers[clock], 0);
+    }
+}
+
+void timers_settle(struct store *store) {
+    for (int clock = 0; clock < CLOCK_COUNT; clock++)
+        drop_stale(store, (weir_clock)clock);
+}
+
+size_t timers_size(const struct timers *timers) {
+    size_t count = 0;
+    for (int clock = 0; clock < CLOCK_COUNT; clock++)
+        count += timers->queues[clock].capacity;
+    return count * sizeof(struct appointment);
+}
+
+void timers_free(struct timers *timers) {
+    for (int clock = 0; clock < CLOCK_COUNT; clock++)
+        free(timers->queues[clock].items);
+}

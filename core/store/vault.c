@@ -1,0 +1,266 @@
+#include "store/vault.h"
+
+#include <dirent.h>
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "io/disk.h"
+#include "record/value.h"
+
+#define PREFIX "checkpoint-"
+
+enum {
+    FORMAT_VERSION = 1,
+    FRAME_HEADER = 16,
+    WRITE_SIZE = 1 << 20,
+};
+
+/* It stands where a frame has its size, and the version where a frame has its checksum. */
+static const char magic[] = "weirckpt";
+
+char *vault_path(const char *folder, uint64_t checkpoint) {
+    return formatted("%s/" PREFIX "%08" PRIu64, folder, checkpoint);
+}
+
+struct reading {
+    char *path;
+    FILE *file;
+    uint64_t size;
+    weir_buffer frame;
+    struct unpacker unpacker; /* of the frame */
+    struct shaper shaper;
+    struct problem *problem;
+};
+
+static bool damaged(const struct reading *reading, const char *how) {
+    return FAIL(reading->problem,
+                "%s is damaged (%s). Restore the folder from a backup, or start over with --fresh",
+                reading->path, how);
+}
+
+static bool read_bytes(const struct reading *reading, char *bytes, size_t size) {
+    if (fread(bytes, 1, size, reading->file) == size)
+        return true;
+    return ferror(reading->file) ? disk_failed(reading->problem, "read", reading->path)
+                                 : damaged(reading, "it is cut short");
+}
+
+static bool read_frame(struct reading *reading) {
+    char header[FRAME_HEADER];
+    if (!read_bytes(reading, header, sizeof header))
+        return false;
+    if (word_at(header) > reading->size)
+        return damaged(reading, "it is cut short");
+    size_t size = (size_t)word_at(header);
+    char *body = buffer_room(&reading->frame, size + WEIR_PADDING);
+    reading->unpacker = (struct unpacker){{body, size}, &reading->shaper};
+    return read_bytes(reading, body, size) &&
+           (text_hash(reading->unpacker.rest) == word_at(header + 8) ||
+            damaged(reading, "a checksum is wrong"));
+}
+
+/* Leaves the unpacker in the first frame, after its number. */
+static bool begin_reading(struct reading *reading, const char *folder, uint64_t checkpoint) {
+    reading->path = vault_path(folder, checkpoint);
+    struct stat status;
+    if (!(reading->file = fopen(reading->path, "rbe")) || fstat(fileno(reading->file), &status))
+        return errno == ENOENT ? damaged(reading, "it is missing")
+                               : disk_failed(reading->problem, "read", reading->path);
+    reading->size = (uint64_t)status.st_size;
+    char header[FRAME_HEADER];
+    if (!read_bytes(reading, header, sizeof header))
+        return false;
+    if (word_at(header) != word_at(magic))
+        return damaged(reading, "it is no checkpoint");
+    if (word_at(header + 8) != FORMAT_VERSION)
+        return FAIL(reading->problem,
+                    "%s has format version %" PRIu64 " and this weir reads %d; it is from a later "
+                    "release, or damaged",
+                    reading->path, word_at(header + 8), FORMAT_VERSION);
+    return read_frame(reading) && (unpack_unsigned(&reading->unpacker) == checkpoint ||
+                                   damaged(reading, "it has been renamed"));
+}
+
+static void end_reading(struct reading *reading) {
+    if (reading->file)
+        (void)fclose(reading->file);
+    free(reading->frame.data);
+    free(reading->path);
+}
+
+static bool read_notes(struct vault *vault, struct problem *problem) {
+    struct reading reading = {.problem = problem};
+    bool sound = begin_reading(&reading, vault->folder, vault->newest);
+    if (sound) {
+        struct unpacker *unpacker = &reading.unpacker;
+        unpacker->arena = &vault->arena;
+        unpack_unsigned(unpacker); /* the count of blocks */
+        vault->oldest = unpack_unsigned(unpacker);
+        vault->notes = value_copy(&vault->arena, unpack_value(unpacker));
+        sound = !unpacker->damaged || damaged(&reading, "its notes cannot be read");
+    }
+    end_reading(&reading);
+    return sound;
+}
+
+static bool read_blocks(struct reading *reading, uint64_t checkpoint, block_visitor *visit,
+                        void *data) {
+    struct unpacker *unpacker = &reading->unpacker;
+    for (uint64_t count = unpack_unsigned(unpacker); count; count--) {
+        if (!read_frame(reading))
+            return false;
+        struct block block = {unpack_bytes(unpacker), .checkpoint = checkpoint};
+        block.group = (uint32_t)unpack_unsigned(unpacker);
+        block.bytes = unpacker->rest;
+        if (!visit(data, &block, reading->problem))
+            return false;
+    }
+    return true;
+}
+
+bool vault_read(const struct vault *vault, block_visitor *visit, void *data,
+                struct problem *problem) {
+    bool sound = true;
+    for (uint64_t at = vault->oldest; sound && at && at <= vault->newest; at++) {
+        struct reading reading = {.problem = problem};
+        sound = begin_reading(&reading, vault->folder, at) && read_blocks(&reading, at, visit, data);
+        end_reading(&reading);
+    }
+    return sound;
+}
+
+static bool lock(struct vault *vault, struct problem *problem) {
+    if (!disk_make_folder(vault->folder, problem))
+        return false;
+    vault->lock = open(vault->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (vault->lock >= 0 && flock(vault->lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno != EWOULDBLOCK)
+        return disk_failed(problem, "lock", vault->folder);
+    return FAIL(problem, "%s is locked by another run; stop that, or give this one its own --state",
+                vault->folder);
+}
+
+static bool list_files(struct vault *vault, struct problem *problem) {
+    DIR *folder = opendir(vault->folder);
+    if (!folder)
+        return errno == ENOENT || disk_failed(problem, "read", vault->folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) != 0)
+            continue;
+        char *end;
+        uint64_t number = strtoull(entry->d_name + strlen(PREFIX), &end, 10);
+        if (number && !*end) {
+            vault->newest = GREATER(vault->newest, number);
+            vault->lowest_file = LESSER(vault->lowest_file, number);
+        }
+    }
+    closedir(folder);
+    return true;
+}
+
+static void delete_needless(struct vault *vault) {
+    for (; vault->lowest_file < vault->oldest; vault->lowest_file++) {
+        char *path = vault_path(vault->folder, vault->lowest_file);
+        unlink(path);
+        free(path);
+    }
+}
+
+bool vault_open(struct vault *vault, const char *folder, bool write, struct problem *problem) {
+    *vault = (struct vault){folder, -1, .lowest_file = UINT64_MAX, .notes = weir_null()};
+    if ((write && !lock(vault, problem)) || !list_files(vault, problem))
+        return false;
+    if (!vault->newest)
+        return true;
+    /* The last run may have died between the rename and its sync. Nothing must be committed on the
+     * strength of a checkpoint that a power cut could still take back. */
+    return read_notes(vault, problem) && (!write || disk_sync(vault->lock, folder, problem));
+}
+
+void vault_close(struct vault *vault) {
+    if (vault->lock >= 0)
+        close(vault->lock);
+    arena_free(&vault->arena);
+}
+
+static size_t begin_frame(struct packer *packer) {
+    buffer_room(&packer->out, FRAME_HEADER);
+    return packer->out.size += FRAME_HEADER;
+}
+
+static void fill_header(struct packer *packer, size_t start, uint64_t first, uint64_t second) {
+    uint64_t header[] = {htole64(first), htole64(second)};
+    memcpy(packer->out.data + start - FRAME_HEADER, header, FRAME_HEADER);
+}
+
+static void end_frame(struct packer *packer, size_t start) {
+    weir_text body = {packer->out.data + start, packer->out.size - start};
+    fill_header(packer, start, body.size, text_hash(body));
+}
+
+static bool write_file(const char *path, struct packer *packer, const struct block *blocks,
+                       size_t count, struct problem *problem) {
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0)
+        return disk_failed(problem, "write", path);
+    bool written = true;
+    for (size_t i = 0; written && i < count; i++) {
+        size_t start = begin_frame(packer);
+        pack_bytes(packer, blocks[i].space);
+        pack_unsigned(packer, blocks[i].group);
+        buffer_add(&packer->out, blocks[i].bytes);
+        end_frame(packer, start);
+        if (packer->out.size >= WRITE_SIZE) {
+            written = disk_write(file, buffer_text(&packer->out), path, problem);
+            packer->out.size = 0;
+        }
+    }
+    written = written && disk_write(file, buffer_text(&packer->out), path, problem) &&
+              disk_sync(file, path, problem);
+    close(file);
+    return written;
+}
+
+bool vault_publish(struct vault *vault, weir_value notes, const struct block *blocks, size_t count,
+                   uint64_t oldest, struct problem *problem) {
+    uint64_t number = vault->newest + 1;
+    struct packer packer = {0};
+    fill_header(&packer, begin_frame(&packer), word_at(magic), FORMAT_VERSION);
+    size_t start = begin_frame(&packer);
+    pack_unsigned(&packer, number);
+    pack_unsigned(&packer, count);
+    pack_unsigned(&packer, oldest);
+    pack_value(&packer, notes);
+    end_frame(&packer, start);
+
+    char *draft = formatted("%s/" PREFIX "next", vault->folder);
+    char *path = vault_path(vault->folder, number);
+    bool published = write_file(draft, &packer, blocks, count, problem) &&
+                     (rename(draft, path) == 0 || disk_failed(problem, "publish", path)) &&
+                     disk_sync(vault->lock, vault->folder, problem);
+    if (published) {
+        struct arena arena = {0};
+        vault->notes = value_copy(&arena, notes);
+        arena_free(&vault->arena);
+        vault->arena = arena;
+        vault->newest = number;
+        vault->oldest = oldest;
+        vault->lowest_file = LESSER(vault->lowest_file, number);
+        delete_needless(vault);
+    } else {
+        unlink(draft);
+    }
+    free(packer.out.data);
+    free(path);
+    free(draft);
+    return published;
+}

@@ -1,0 +1,50 @@
+/* The state folder: its lock and its checkpoint files. docs/checkpoints.md gives their format.
+ *
+ * A checkpoint is one file that never changes: notes, then blocks of keyed state. It also needs the
+ * blocks of the files back to its `oldest`.
+ */
+#ifndef STORE_VAULT_H
+#define STORE_VAULT_H
+
+#include "base/problem.h"
+#include "record/pack.h"
+
+/* The changes to one key group, or all of it. */
+struct block {
+    weir_text space; /* whose state it is */
+    uint32_t group;
+    uint64_t checkpoint;
+    weir_text bytes;
+};
+
+struct vault {
+    const char *folder;
+    int lock;
+    uint64_t newest; /* 0 if there is no checkpoint */
+    uint64_t oldest;
+    uint64_t lowest_file; /* of those that may still be there */
+    weir_value notes;     /* of the newest; null if there is none */
+    struct arena arena;   /* holds them */
+};
+
+/* Reads the newest notes. To `write` is to make the folder and lock it against other runs. Follow
+ * it with vault_close(), whatever it returns. */
+bool vault_open(struct vault *vault, const char *folder, bool write, struct problem *problem);
+void vault_close(struct vault *vault);
+
+/* The block is borrowed. Returning false, with the problem, stops the reading. */
+typedef bool block_visitor(void *data, const struct block *block, struct problem *problem);
+
+/* Visits the blocks from the oldest checkpoint to the newest. */
+bool vault_read(const struct vault *vault, block_visitor *visit, void *data,
+                struct problem *problem);
+
+/* Makes the next checkpoint the newest, durably, and deletes the files before `oldest`. After a
+ * failure it may or may not be there. */
+bool vault_publish(struct vault *vault, weir_value notes, const struct block *blocks, size_t count,
+                   uint64_t oldest, struct problem *problem);
+
+/* The path of a checkpoint's file, for the caller to free. */
+char *vault_path(const char *folder, uint64_t checkpoint);
+
+#endif
