@@ -21,6 +21,16 @@ void account_free(struct account *account) {
     arena_free(&account->arena);
 }
 
+void account_count(struct account *account, const struct batch *batch) {
+    struct counts *counts = &account->counts;
+    bool sink = account->stage->kind == WEIR_SINK;
+    counts->in += batch->rows_taken;
+    counts->out += (sink ? batch->rows_taken : batch->rows.count) - batch->error_count;
+    counts->errors += batch->error_count;
+    if (batch->wave.barrier && !batch->partial)
+        account->counts_at_barrier = *counts;
+}
+
 void account_error(struct account *account, uint64_t origin, const char *where, const char *error) {
     pthread_mutex_lock(&account->lock);
     if (!*account->first_error.text || (origin && origin < account->first_error_origin)) {
@@ -81,18 +91,32 @@ bool account_check_fields(struct account *account, bool end, struct problem *pro
     return sound;
 }
 
-weir_value account_found_fields(struct account *account, struct arena *arena) {
+weir_value account_save(struct account *account, struct arena *arena) {
+    const struct counts *counts = &account->counts_at_barrier;
     pthread_mutex_lock(&account->lock);
     weir_value *names = ARENA_NEW(arena, weir_value, account->sightings.count);
     size_t count = 0;
     for (size_t i = 0; i < account->sightings.count; i++)
         if (account->sightings.items[i].found)
             names[count++] = value_string(account->sightings.items[i].name);
+    const char *error = counts->errors || counts->unread ? account->first_error.text : "";
+    weir_value first_error = weir_string(text_made_utf8(arena, weir_str(error)));
     pthread_mutex_unlock(&account->lock);
-    return weir_array(names, count);
+    return RECORD(arena, {"in", weir_int((int64_t)counts->in)},
+                  {"out", weir_int((int64_t)counts->out)},
+                  {"errors", weir_int((int64_t)counts->errors)},
+                  {"unread", weir_int((int64_t)counts->unread)}, {"first_error", first_error},
+                  {"fields", weir_array(names, count)});
 }
 
-void account_restore_fields(struct account *account, weir_value names) {
+void account_restore(struct account *account, weir_value saved) {
+    account->counts = (struct counts){(uint64_t)value_member(saved, "in").integer,
+                                      (uint64_t)value_member(saved, "out").integer,
+                                      (uint64_t)value_member(saved, "errors").integer,
+                                      (uint64_t)value_member(saved, "unread").integer};
+    weir_value error = value_member(saved, "first_error"), names = value_member(saved, "fields");
+    if (error.size)
+        problem_set(&account->first_error, "%.*s", (int)error.size, error.text);
     for (size_t i = 0; i < names.size; i++)
         sighting_of(account, weir_bytes(names.items[i]))->found = true;
 }

@@ -16,6 +16,12 @@ struct sighting {
     struct nearest nearest;
 };
 
+/* Of records, since the pipeline last started afresh. */
+struct counts {
+    uint64_t in, out, errors;
+    uint64_t unread; /* of those that came out, on ports that nothing reads */
+};
+
 struct account {
     const struct stage *stage;
     struct engine *engine;
@@ -23,7 +29,9 @@ struct account {
     VECTOR(struct step *) keepers; /* of its state: one, or a lane for each share of the groups */
     struct step *parser;           /* keeps the state of `parse` */
     bool wants_marks, marks_wanted; /* it needs the watermark; a stage after it does */
-    _Atomic uint64_t rows_in, rows_out, errors, done, total;
+    struct counts counts, counts_at_barrier; /* under the engine's lock */
+    _Atomic uint64_t done, total;            /* a source's progress */
+    struct requests *requests;
     atomic_size_t state_size;
 
     pthread_mutex_t lock; /* for the rest */
@@ -36,9 +44,8 @@ struct account {
 void account_init(struct account *account, struct engine *engine, const struct stage *stage);
 void account_free(struct account *account);
 
-static inline void account_add(_Atomic uint64_t *counter, uint64_t amount) {
-    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
-}
+/* Under the engine's lock, for each batch that leaves the stage. */
+void account_count(struct account *account, const struct batch *batch);
 
 void account_error(struct account *account, uint64_t origin, const char *where, const char *error);
 
@@ -47,8 +54,9 @@ void account_survey(struct account *account, const struct context *context);
 /* Warns of fields that no record has had: at the `end`, or after a while. At the end of a run that
  * ends, one that is needed is a problem instead. */
 bool account_check_fields(struct account *account, bool end, struct problem *problem);
-/* The names of the fields that were found, for a checkpoint, and back. */
-weir_value account_found_fields(struct account *account, struct arena *arena);
-void account_restore_fields(struct account *account, weir_value names);
+
+/* For a checkpoint, once its barrier has arrived, and back. */
+weir_value account_save(struct account *account, struct arena *arena);
+void account_restore(struct account *account, weir_value saved);
 
 #endif

@@ -142,9 +142,3 @@ bool barrier_publish(struct barrier *barrier, struct vault *vault, struct proble
 weir_value space_notes(weir_value notes, const char *name) {
     return value_member(value_member(notes, "stages"), name);
 }
-
-bool space_needs(weir_value space, const struct block *block) {
-    weir_value bases = value_member(space, "bases");
-    uint64_t base = block->group < bases.size ? (uint64_t)bases.items[block->group].integer : 0;
-    return base && block->checkpoint >= base;
-}

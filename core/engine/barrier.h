@@ -14,6 +14,12 @@ struct space {
     uint64_t keys;
 };
 
+/* The note "phase": where the run stood. */
+#define PHASE_BLANK "blank"     /* the state has been discarded */
+#define PHASE_RUNNING "running" /* the same command resumes */
+#define PHASE_ENDING "ending"   /* the input has ended, and the sinks may not have committed */
+#define PHASE_OVER "over"
+
 struct unsynced {
     int descriptor;
     const char *path;
@@ -52,7 +58,5 @@ bool barrier_publish(struct barrier *barrier, struct vault *vault, struct proble
 const char *space_name(struct arena *arena, const struct step *step);
 /* What a checkpoint noted under a name; WEIR_ABSENT if nothing. */
 weir_value space_notes(weir_value notes, const char *name);
-/* Whether a block still counts, by the notes of its space. */
-bool space_needs(weir_value space, const struct block *block);
 
 #endif

@@ -71,6 +71,7 @@ struct batch {
     bool partial;
     bool has_side_rows; /* some are not on the main port */
     size_t error_count;
+    size_t rows_taken; /* by the stage that made it, for its counts */
     struct wave wave;
     /* A vector with no capacity points into a parent. */
     row_list rows;

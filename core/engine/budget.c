@@ -40,6 +40,6 @@ void budget_update(struct account *account, struct context *context, size_t *cou
         struct problem problem;
         problem_set(&problem, "%s: its state, of %zu MB, is about to exhaust the memory; " ADVICE,
                     largest(engine)->stage->name, largest(engine)->state_size >> 20);
-        engine_fail(engine, WEIR_FATAL, problem.text);
+        engine_fail(engine, OUTCOME_FAILED, problem.text);
     }
 }

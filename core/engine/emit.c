@@ -31,7 +31,6 @@ const weir_record *error_record(struct account *account, struct arena *arena, co
     record->values[3] = raw.data      ? weir_string(text_made_utf8(arena, raw))
                         : row->record ? value_copy(arena, weir_nested(row->record))
                                       : weir_null();
-    account_add(&account->errors, 1);
     account_error(account, row->origin, where, error);
     return record;
 }

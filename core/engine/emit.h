@@ -10,7 +10,7 @@ void emit_offer(weir_api *api);
 __attribute__((format(printf, 4, 5))) void emit_error(struct context *context, const weir_row *row,
                                                       weir_text raw, const char *format, ...);
 
-/* {stage, error, where, record}, or with `raw` if that has data. Counts it against the stage. */
+/* {stage, error, where, record}, or with `raw` if that has data. Tells the stage's account. */
 const weir_record *error_record(struct account *account, struct arena *arena, const weir_row *row,
                                 weir_text raw, const char *error);
 

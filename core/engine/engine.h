@@ -24,9 +24,17 @@ struct engine_setup {
     struct vault *vault; /* NULL for no checkpoints */
     weir_value notes;    /* of the checkpoint to resume from, or null */
     struct collector *collector;
-    struct tables *tables;
     size_t threads;
     bool drain; /* a stop ends the input */
+};
+
+enum outcome {
+    OUTCOME_ENDED,
+    OUTCOME_STOPPED,
+    OUTCOME_RETRY, /* this and the rest with the engine's `failure` */
+    OUTCOME_FAILED,
+    OUTCOME_MISTAKEN, /* the pipeline names a field that is not there, so its state is worthless */
+    OUTCOME_REFUSED,  /* the state was saved by another pipeline */
 };
 
 struct engine {
@@ -35,6 +43,7 @@ struct engine {
     VECTOR(struct step *) steps;
     VECTOR(struct context *) contexts;
     struct step *sequencer;
+    struct batch *keepsakes; /* pins the tables that are read outside any batch; under the lock */
     struct labels labels;
     size_t wave_limit; /* in flight, which is the back-pressure */
     size_t state_budget;
@@ -51,15 +60,9 @@ struct engine {
     int64_t alarm_time; /* on the steady clock */
     bool changed;       /* since the last barrier set out */
     bool stopping, ended, halted;
-    weir_status status;
+    enum outcome outcome; /* of the first failure */
+    bool failed;
     struct problem failure;
-};
-
-enum outcome {
-    OUTCOME_ENDED,
-    OUTCOME_STOPPED,
-    OUTCOME_RETRY, /* these two with the engine's `failure` */
-    OUTCOME_FAILED,
 };
 
 /* The table that plugins call. */
@@ -76,8 +79,10 @@ void engine_free(struct engine *engine);
 void engine_stop(struct engine *engine);
 /* Sends a wave even if there is no input, so that stages see the time. */
 void engine_tick(struct engine *engine);
+/* Whether every source waits, and all that they have given has passed. */
+bool engine_is_at_rest(struct engine *engine);
 /* Only the first failure counts. Gives false. */
-bool engine_fail(struct engine *engine, weir_status status, const char *text);
+bool engine_fail(struct engine *engine, enum outcome outcome, const char *text);
 
 /* Under the lock: there is something for the next checkpoint to save. */
 static inline void engine_note_change(struct engine *engine) {
@@ -89,7 +94,7 @@ static inline void engine_note_change(struct engine *engine) {
 /* Fails the engine if the context has failed. */
 static inline bool engine_check(struct engine *engine, const struct context *context) {
     return context->status == WEIR_OK ||
-           engine_fail(engine, context->status, context->failure.text);
+           engine_fail(engine, context->status == WEIR_RETRY ? OUTCOME_RETRY : OUTCOME_FAILED, context->failure.text);
 }
 
 #endif

@@ -8,8 +8,9 @@ static struct store *store_of(weir_host *host) {
     struct context *context = context_of(host);
     if (context->store && context->store->current)
         return context->store;
-    context_fail(context, "there is no state here: a parallel stage has none, and one with a key "
-                          "has it only for a record or a timer");
+    if (!context->closed)
+        context_fail(context, "there is no state here: a parallel stage has none, and one with a "
+                              "key has it only for a record or a timer");
     return NULL;
 }
 

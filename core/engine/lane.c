@@ -304,11 +304,11 @@ static bool finish(struct lane *lane) {
     if (lane->input->partial)
         return true;
     bool ends = wave->ended && (lane->hold == WEIR_TIME_END || wave->draining);
-    if (lane->phase == PHASE_ROWS) {
+    if (lane->place == AT_ROWS) {
         lane->context->turn.ending = ends;
         if (ends && !fire_clock_timers(lane, WEIR_TIME_END, WEIR_TIME_END))
             return false;
-        lane->phase = PHASE_END;
+        lane->place = AT_END;
     }
     if (lane->calls && wave->barrier && !calls_can_be_saved(lane->calls, wave->barrier))
         return false;
@@ -329,13 +329,14 @@ static bool advance(struct lane *lane) {
     const struct wave *wave = &lane->input->wave;
     if (lane->calls)
         calls_advance(lane->calls);
-    if (lane->phase == PHASE_CLOCKS) {
-        lane->context->turn.ending = false;
+    if (lane->place == AT_CLOCKS) {
+        lane->context->turn.ending =
+            lane->watermark == WEIR_TIME_END && lane->hold == WEIR_TIME_END;
         if (!fire_clock_timers(lane, wave->wall, wave->quiet))
             return false;
-        lane->phase = PHASE_ROWS;
+        lane->place = AT_ROWS;
     }
-    return (lane->phase != PHASE_ROWS || take_events(lane)) && finish(lane);
+    return (lane->place != AT_ROWS || take_events(lane)) && finish(lane);
 }
 
 static void announce_timers(struct lane *lane) {
@@ -345,6 +346,8 @@ static void announce_timers(struct lane *lane) {
     int64_t event = time_plus(timers_next(timers, WEIR_EVENT_CLOCK), 1);
     if (lane->step.account->stage->by_arrival && event > lane->input->wave.wall)
         wall = LESSER(wall, event);
+    if (lane->calls && !is_caught_up(lane) && !calls_are_full(lane->calls))
+        wall = lane->input->wave.wall;
     lane->step.due[WEIR_WALL_CLOCK] = wall;
     lane->step.due[WEIR_QUIET_CLOCK] = timers_next(timers, WEIR_QUIET_CLOCK);
 }
@@ -352,12 +355,10 @@ static void announce_timers(struct lane *lane) {
 static struct batch *run(struct step *step, struct context *context, struct batch *none) {
     struct lane *lane = (struct lane *)step;
     struct inlet *inlet = step->inlets;
-    if (lane->phase == PHASE_NEW) {
+    if (lane->place == AT_START) {
         lane->input = inlet->current = batch_port(inlet->current, inlet->port);
         lane->next_row = lane->next_mark = 0;
-        lane->phase = PHASE_CLOCKS;
-        if (lane->index == 0)
-            account_add(&step->account->rows_in, lane->input->rows.count);
+        lane->place = AT_CLOCKS;
     }
     uint32_t position = context->turn.position;
     struct batch *out = lane->out = context_direct(context, batch_after(batch_retain(inlet->current)));
@@ -370,9 +371,10 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     out->partial |= !through;
     step->parked = !through && out->rows.count < FULL_BATCH;
     if (through) {
+        out->rows_taken = lane->index == 0 ? lane->input->rows.count : 0;
         if (!out->partial)
             context->turn.position = 0;
-        lane->phase = PHASE_NEW;
+        lane->place = AT_START;
         batch_release(inlet->current);
         inlet->current = NULL;
     }

@@ -31,7 +31,7 @@ struct lane {
     const struct batch *input;
     struct batch *out;
     size_t next_row, next_mark;
-    enum { PHASE_NEW, PHASE_CLOCKS, PHASE_ROWS, PHASE_END } phase;
+    enum { AT_START, AT_CLOCKS, AT_ROWS, AT_END } place;
     bool fired;
 };
 

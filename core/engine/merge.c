@@ -11,6 +11,7 @@ struct merge {
     bool of_lanes, wants_marks;
     struct mark passed;
     struct wave wave;
+    size_t rows_taken;
     struct input inputs[];
 };
 
@@ -80,6 +81,7 @@ static bool finish_batch(struct merge *merge, size_t index) {
     inlet->wave_done = !inlet->current->partial;
     input->ended = inlet->current->wave.ended;
     input->row = input->mark = 0;
+    merge->rows_taken += inlet->current->rows_taken;
     batch_release(inlet->current);
     inlet->current = NULL;
     return inlet->wave_done;
@@ -139,10 +141,13 @@ static struct batch *run(struct step *step, struct context *context, struct batc
         out->wave.ended &= merge->inputs[i].ended;
     for (size_t i = 0; !out->partial && i < step->inlet_count; i++)
         step->inlets[i].wave_done = false;
-    if (!out->partial || out->rows.count || out->marks.count)
-        return out;
-    batch_release(out);
-    return NULL;
+    if (out->partial && !out->rows.count && !out->marks.count) {
+        batch_release(out);
+        return NULL;
+    }
+    out->rows_taken = merge->rows_taken;
+    merge->rows_taken = 0;
+    return out;
 }
 
 static const struct step_type merge_type = {run, .resumable = true};

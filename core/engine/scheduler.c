@@ -97,8 +97,6 @@ static void perform(struct job *job) {
             account_survey(account, context);
         engine_check(step->engine, context);
     }
-    if (account && account->last == step && job->batch && account->stage->kind == WEIR_TRANSFORM)
-        account_add(&account->rows_out, job->batch->rows.count - job->batch->error_count);
     /* Freeing is not for under the lock. */
     if (!step->consumers.count) {
         batch_release(job->batch);
@@ -107,6 +105,8 @@ static void perform(struct job *job) {
 }
 
 static void hand_on(const struct step *step, struct batch *batch) {
+    if (step->account && step->account->last == step)
+        account_count(step->account, batch);
     for (size_t i = 0; i < step->consumers.count; i++)
         inlet_push(step->consumers.items[i], i ? batch_retain(batch) : batch);
 }

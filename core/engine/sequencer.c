@@ -133,7 +133,7 @@ static struct batch *gather(struct sequencer *sequencer) {
         out->wave = sequencer->swell.wave;
         out->wave.ended = feed->done;
         out->wave.draining = draining;
-        account_add(&feed->account->rows_out, out->rows.count - out->error_count);
+        out->rows_taken = out->rows.count;
         sequencer->made_wave |= out->rows.count || out->marks.count;
         if (!feed->done)
             next_idle = LESSER(next_idle, watermark_next_idle(&feed->watermark));
@@ -177,7 +177,8 @@ static void restore(struct step *step, weir_value notes) {
     wave->horizon = value_member(notes, "horizon").integer;
     wave->quiet = step->engine->quiet.time = value_member(notes, "quiet").integer;
     EACH_FEED (feed, sequencer)
-        feed_restore(feed, space_notes(notes, feed->account->stage->name));
+        if (step_context(&feed->reader->step)->facts.resumed)
+            feed_restore(feed, space_notes(notes, feed->account->stage->name));
 }
 
 static void free_sequencer(struct step *step) {
@@ -200,7 +201,7 @@ static const struct step_type picking = {pick_share};
 void sequencer_new(struct engine *engine, struct reader *const *readers,
                    struct step *const *intakes, size_t count) {
     struct sequencer *sequencer = step_new(
-        engine, NULL, &sequencer_type, sizeof *sequencer + count * sizeof(struct feed), count, 1);
+        engine, count == 1 ? engine->accounts : NULL, &sequencer_type, sizeof *sequencer + count * sizeof(struct feed), count, 1);
     engine->sequencer = &sequencer->step;
     sequencer->step.woken = true;
     sequencer->count = count;
@@ -219,4 +220,11 @@ void sequencer_new(struct engine *engine, struct reader *const *readers,
 
 void sequencer_tick(struct engine *engine) {
     ((struct sequencer *)engine->sequencer)->tick_wanted = engine->sequencer->woken = true;
+}
+
+bool sequencer_is_empty(const struct engine *engine) {
+    EACH_FEED (feed, (struct sequencer *)engine->sequencer)
+        if (feed->reader->unsequenced)
+            return false;
+    return true;
 }

@@ -9,6 +9,8 @@
 void sequencer_new(struct engine *engine, struct reader *const *readers,
                    struct step *const *intakes, size_t count);
 
+/* Under the lock: whether no batch waits before it. */
+bool sequencer_is_empty(const struct engine *engine);
 /* Under the lock: asks for a wave, even if there is no input. */
 void sequencer_tick(struct engine *engine);
 

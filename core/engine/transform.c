@@ -19,7 +19,7 @@ static struct batch *run_plain(struct step *step, struct context *context, struc
         VECTOR_RESERVE(out->rows, input->rows.count);
     context->turn.position = input->rows.items->position;
     context->turn.time = input->rows.items->time;
-    account_add(&step->account->rows_in, input->rows.count);
+    out->rows_taken = input->rows.count;
     context_check(context, instance->plugin->process(instance->self, &instance->host,
                                                      input->rows.items, input->rows.count));
     return out;

@@ -1,10 +1,13 @@
 #include "plan/plan.h"
 
+#include "base/units.h"
 #include "config/read.h"
+#include "io/clock.h"
 #include "io/disk.h"
 #include "plan/graph.h"
 #include "plan/stage.h"
 #include "plugin/catalog.h"
+#include "table/table.h"
 
 enum {
     MOST_STAGES = 1000
@@ -12,7 +15,7 @@ enum {
 
 struct top {
     const char *name, *state;
-    int64_t checkpoint;
+    int64_t checkpoint, restarts;
 };
 
 static const weir_option top_options[] = {
@@ -20,6 +23,8 @@ static const weir_option top_options[] = {
     WEIR_OPTION(struct top, state, PATH, .help = "The folder for state"),
     WEIR_OPTION(struct top, checkpoint, DURATION, .fallback = "1s", .min = 1,
                 .help = "The least time between checkpoints"),
+    WEIR_OPTION(struct top, restarts, INT, .fallback = "5", .max = 1e9,
+                .help = "How often in a row a failed stage restarts the pipeline"),
     {0},
 };
 
@@ -50,6 +55,7 @@ static bool read_top(const struct loading *loading, const struct plan_request *r
     plan->name = arena_string(&plan->arena, weir_str(top.name ? top.name : path_name(base)));
     plan->state_folder = arena_printf(&plan->arena, state ? "%s" : "%s.state", state ? state : base);
     plan->checkpoint_interval = top.checkpoint;
+    plan->restarts = top.restarts;
     for (const weir_option *option = sections; option->name; option++) {
         const struct setting *section = setting_member(loading->root, option->name);
         if (section && section->type != SETTING_GROUP)
@@ -93,6 +99,22 @@ static bool check_name(const struct loading *loading, const struct setting *stag
            setting_mistake(stage, loading->problem, "there are over %d stages", MOST_STAGES);
 }
 
+static bool read_refresh(struct side_input *input, const struct stage *stage) {
+    const char *refresh = stage->rules.refresh;
+    const struct setting *place = setting_nearest(stage->settings, "refresh");
+    struct problem problem;
+    input->refresh = refresh ? 0 : NEVER;
+    if (!refresh)
+        return true;
+    if (input->plan->endless)
+        return context_mistake(stage->host, place, "a table that follows its source is always fresh");
+    if (strcmp(refresh, "change") == 0)
+        return stage->pattern ||
+               context_mistake(stage->host, place, "only a table with a `path` can tell a change");
+    return (duration_parse(weir_str(refresh), &input->refresh, &problem) && input->refresh) ||
+           context_mistake(stage->host, place, "refresh is a duration such as \"5m\", or \"change\"");
+}
+
 static bool read_table(const struct loading *loading, struct setting *settings) {
     struct plan *plan = loading->plan, *side = NEW(struct plan);
     struct side_input *input = ARENA_NEW(&plan->arena, struct side_input, 1);
@@ -108,13 +130,12 @@ static bool read_table(const struct loading *loading, struct setting *settings) 
     side->endless = stage_has(stage, WEIR_ENDLESS);
     stage->ports.arena = NULL;
     stage->port_read = ARENA_NEW(&side->arena, bool, stage->ports.names.count);
-    stage->port_read[WEIR_MAIN_PORT] = true;
     const char **key = ARENA_NEW(&plan->arena, const char *, stage->rules.key.count);
     for (size_t i = 0; i < stage->rules.key.count; i++)
         key[i] = stage->rules.key.items[i].text;
-    input->table = (weir_table){stage->name, key, stage->rules.key.count};
-    VECTOR_PUSH(plan->scope->tables) = &input->table;
-    return true;
+    input->table = table_new(stage->name, key, stage->rules.key.count);
+    VECTOR_PUSH(plan->scope->tables) = input->table;
+    return read_refresh(input, stage) || passed(loading, stage->host);
 }
 
 static bool read_tables(const struct loading *loading) {
@@ -184,8 +205,11 @@ static void free_stages(struct plan *plan) {
 
 void plan_free(struct plan *plan) {
     struct scope scope = *plan->scope;
-    for (size_t i = 0; i < plan->tables.count; i++)
+    for (size_t i = 0; i < plan->tables.count; i++) {
         free_stages(plan->tables.items[i]->plan);
+        if (plan->tables.items[i]->table)
+            table_free(plan->tables.items[i]->table);
+    }
     free(plan->tables.items);
     free_stages(plan);
     catalog_free(scope.catalog);

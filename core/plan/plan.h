@@ -38,6 +38,7 @@ struct stage {
     VECTOR(struct edge) inputs;
     struct ports ports;
     bool *port_read;
+    const char *pattern;    /* the value of its `path` option, for glob(3) */
     const char *definition; /* state saved under another is refused */
     const char *wall_time;  /* why its results can depend on wall time, or NULL */
     bool orderable;         /* its records have times of their own, and are no window's results */
@@ -47,14 +48,15 @@ struct stage {
 
 /* A table's source, as a pipeline of its own with no sink. */
 struct side_input {
-    weir_table table;
+    weir_table *table;
     struct plan *plan;
+    int64_t refresh;     /* NEVER, or 0 for whenever its files change */
 };
 
 struct plan {
     struct arena arena;
     const char *path, *name, *state_folder;
-    int64_t checkpoint_interval;
+    int64_t checkpoint_interval, restarts;
     struct scope *scope;
     /* Sources, then transforms after those that they read, then sinks. */
     VECTOR(struct stage *) stages;

@@ -83,6 +83,16 @@ static const char *kept(struct stage *stage, const char *text) {
     return text ? arena_string(&stage->host->lasting, weir_str(text)) : NULL;
 }
 
+static const char *path_of(const struct instance *instance) {
+    for (const weir_option *option = instance->plugin->options; option->name; option++) {
+        const void *member = (const char *)instance->self + option->offset;
+        if (strcmp(option->name, "path") == 0 && !(option->flags & (WEIR_LIST | WEIR_GROUP)) &&
+            (option->type == WEIR_OPTION_PATH || option->type == WEIR_OPTION_PATTERN))
+            return *(const char *const *)member;
+    }
+    return NULL;
+}
+
 /* Configures an instance just to learn what it decides. */
 static bool try_part(struct stage *stage, enum part_role role) {
     struct context *trial = stage_instantiate(stage, role);
@@ -92,6 +102,8 @@ static bool try_part(struct stage *stage, enum part_role role) {
     setup.caveat = kept(stage, setup.caveat);
     setup.wall_time = NULL;
     stage->parts[role].setup = setup;
+    if (role == PART_MAIN)
+        stage->pattern = kept(stage, path_of(context_head(trial)));
     for (size_t i = 0; i < trial->family.count && !stage->wall_time; i++)
         stage->wall_time = kept(stage, trial->family.items[i]->setup.wall_time);
     buffer_add(&stage->host->definition, buffer_text(&trial->definition));

@@ -28,9 +28,10 @@ struct context *context_new(const struct scope *scope, const weir_facts *facts,
     return context;
 }
 
-void context_free(struct context *context) {
-    if (!context)
+void context_close(struct context *context) {
+    if (context->closed)
         return;
+    context->closed = true;
     context->scratch = &context->lasting;
     context->out = NULL;
     for (size_t i = context->family.count; i-- > 0;) {
@@ -38,6 +39,12 @@ void context_free(struct context *context) {
         if (instance->configured && instance->plugin->close)
             instance->plugin->close(instance->self, &instance->host);
     }
+}
+
+void context_free(struct context *context) {
+    if (!context)
+        return;
+    context_close(context);
     for (size_t i = 0; i < context->expressions.count; i++)
         expression_free(context->expressions.items[i]);
     for (size_t i = 0; i < context->mappings.count; i++)

@@ -49,6 +49,7 @@ struct context {
     struct step *step;     /* the engine's, which runs it */
     weir_status status;    /* of the first failure */
     struct turn turn;
+    bool closed;
 
     const struct scope *scope;
     weir_facts facts;
@@ -94,7 +95,9 @@ static inline struct instance *context_head(const struct context *context) {
 
 struct context *context_new(const struct scope *scope, const weir_facts *facts,
                             struct ports *ports);
-/* Closes its instances, too. */
+/* Closes its instances, children first. */
+void context_close(struct context *context);
+/* Closes them too, if need be. */
 void context_free(struct context *context);
 /* Opens its instances, children first. */
 bool context_open(struct context *context);

@@ -1,5 +1,7 @@
 #include "state/snapshot.h"
 
+#include "record/value.h"
+
 /* What follows an entry's key: these, and above them a bit for each slice. */
 enum {
     HAS_USED = 1,
@@ -243,6 +245,16 @@ static bool load_entry(struct store *store, const struct saved_entry *saved) {
             return false;
     store_change(store, entry);
     return load_agenda(store, saved);
+}
+
+bool snapshot_needs(weir_value notes, const struct block *block) {
+    weir_value stages = value_member(notes, "stages");
+    int32_t slot = stages.type == WEIR_RECORD ? shape_find(stages.record->shape, block->space) : -1;
+    if (slot < 0)
+        return false;
+    weir_value bases = value_member(stages.record->values[slot], "bases");
+    uint64_t base = block->group < bases.size ? (uint64_t)bases.items[block->group].integer : 0;
+    return base && block->checkpoint >= base;
 }
 
 bool snapshot_load(struct store *store, const struct block *block) {

@@ -12,6 +12,8 @@ typedef VECTOR(struct block) block_list;
  * rewrites a few groups whole, so that old checkpoints can go. */
 void snapshot_write(struct store *store, weir_text space, uint64_t checkpoint, block_list *blocks);
 
+/* Whether a block still counts, by the notes of the newest checkpoint. */
+bool snapshot_needs(weir_value notes, const struct block *block);
 /* Puts a block's entries in place of those with the same keys. False if the context has failed. */
 bool snapshot_load(struct store *store, const struct block *block);
 /* After the last block. */

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,7 +27,8 @@ enum {
 /* It stands where a frame has its size, and the version where a frame has its checksum. */
 static const char magic[] = "weirckpt";
 
-char *vault_path(const char *folder, uint64_t checkpoint) {
+/* For the caller to free. */
+static char *vault_path(const char *folder, uint64_t checkpoint) {
     return formatted("%s/" PREFIX "%08" PRIu64, folder, checkpoint);
 }
 
@@ -175,11 +177,12 @@ static void delete_needless(struct vault *vault) {
     }
 }
 
-bool vault_open(struct vault *vault, const char *folder, bool write, struct problem *problem) {
+bool vault_open(struct vault *vault, const char *folder, enum vault_mode mode, struct problem *problem) {
+    bool write = mode != VAULT_READ;
     *vault = (struct vault){folder, -1, .lowest_file = UINT64_MAX, .notes = weir_null()};
     if ((write && !lock(vault, problem)) || !list_files(vault, problem))
         return false;
-    if (!vault->newest)
+    if (!vault->newest || mode == VAULT_REPLACE)
         return true;
     /* The last run may have died between the rename and its sync. Nothing must be committed on the
      * strength of a checkpoint that a power cut could still take back. */
@@ -263,4 +266,49 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
     free(path);
     free(draft);
     return published;
+}
+
+static bool copy_file(int from, const char *path, struct problem *problem) {
+    int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (to < 0)
+        return disk_failed(problem, "write", path);
+    ssize_t size;
+    while ((size = sendfile(to, from, NULL, WRITE_SIZE)) > 0)
+        continue;
+    bool copied = size == 0 ? disk_sync(to, path, problem) : disk_failed(problem, "write", path);
+    close(to);
+    return copied;
+}
+
+static bool copy_files(const struct vault *vault, const char *folder, struct problem *problem) {
+    size_t count = (size_t)(vault->newest - vault->oldest + 1), opened = 0;
+    int *files = NEW_ARRAY(int, count);
+    bool copied = true;
+    /* All are opened first, since a run deletes them when it has no more need of them. */
+    while (copied && opened < count) {
+        char *path = vault_path(vault->folder, vault->oldest + opened);
+        files[opened] = open(path, O_RDONLY | O_CLOEXEC);
+        copied = files[opened] >= 0 || disk_failed(problem, "read", path);
+        opened += copied;
+        free(path);
+    }
+    for (size_t i = 0; i < opened; i++) {
+        char *path = vault_path(folder, vault->oldest + i);
+        copied = copied && copy_file(files[i], path, problem);
+        close(files[i]);
+        free(path);
+    }
+    free(files);
+    return copied;
+}
+
+bool vault_copy(const struct vault *vault, const char *folder, struct problem *problem) {
+    if (!vault->newest)
+        return FAIL(problem, "%s has no checkpoint", vault->folder);
+    struct vault copy;
+    bool copied = vault_open(&copy, folder, VAULT_REPLACE, problem) &&
+                  (!copy.newest || FAIL(problem, "%s has checkpoints already", folder)) &&
+                  copy_files(vault, folder, problem) && disk_sync(copy.lock, folder, problem);
+    vault_close(&copy);
+    return copied;
 }

@@ -27,9 +27,15 @@ struct vault {
     struct arena arena;   /* holds them */
 };
 
-/* Reads the newest notes. To `write` is to make the folder and lock it against other runs. Follow
- * it with vault_close(), whatever it returns. */
-bool vault_open(struct vault *vault, const char *folder, bool write, struct problem *problem);
+enum vault_mode {
+    VAULT_READ,
+    VAULT_WRITE,   /* makes the folder, and locks it against other runs */
+    VAULT_REPLACE, /* the same, but reads nothing, so that damage does not matter */
+};
+
+/* Reads the newest notes. Follow it with vault_close(), whatever it returns. */
+bool vault_open(struct vault *vault, const char *folder, enum vault_mode mode,
+                struct problem *problem);
 void vault_close(struct vault *vault);
 
 /* The block is borrowed. Returning false, with the problem, stops the reading. */
@@ -44,7 +50,7 @@ bool vault_read(const struct vault *vault, block_visitor *visit, void *data,
 bool vault_publish(struct vault *vault, weir_value notes, const struct block *blocks, size_t count,
                    uint64_t oldest, struct problem *problem);
 
-/* The path of a checkpoint's file, for the caller to free. */
-char *vault_path(const char *folder, uint64_t checkpoint);
+/* Copies the newest checkpoint to a folder that has none, even while a run goes on. */
+bool vault_copy(const struct vault *vault, const char *folder, struct problem *problem);
 
 #endif

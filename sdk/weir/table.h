@@ -25,7 +25,8 @@ static inline void weir_table_get(weir_host *host, const weir_table *table, cons
 }
 
 /* The row nearest to a position, if one lies within `meters`, which then becomes its distance. A
- * row's position is in `lat` or `latitude`, and `lon`, `lng`, `long` or `longitude`. */
+ * row's position is in `lat` or `latitude`, and `lon`, `lng`, `long` or `longitude`, or in
+ * `stop_lat` and `stop_lon`. */
 static inline const weir_record *weir_table_nearest(weir_host *host, const weir_table *table,
                                                     double latitude, double longitude,
                                                     double *meters) {

@@ -1,0 +1,121 @@
+#include "cli/arguments.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "engine/engine.h"
+
+enum {
+    MOST_THREADS = 256
+};
+
+static const struct flag_syntax {
+    enum flag flag;
+    const char *name, *value, *help;
+} syntax[] = {
+    {FLAG_SET, "--set", "STAGE.OPTION=VALUE", "Set an option, in place of the file's"},
+    {FLAG_STATE, "--state", "DIR", "Keep state here (default: NAME.state beside NAME.conf)"},
+    {FLAG_PLUGINS, "--plugins", "DIR", "Look for plugins here first"},
+    {FLAG_FRESH, "--fresh", NULL, "Discard the state and start over"},
+    {FLAG_DRAIN, "--drain", NULL, "On SIGINT or SIGTERM, fire open windows before stopping"},
+    {FLAG_THREADS, "--threads", "N", "Use N worker threads (default: one per core, up to 8)"},
+    {FLAG_QUIET, "--quiet", NULL, "Print only warnings and errors"},
+    {FLAG_MARKDOWN, "--markdown", NULL, "Print the reference page of the stock plugins"},
+    {FLAG_HELP, "--help", NULL, "Print this"},
+};
+
+static const struct flag_syntax *find_flag(const char *word, unsigned allowed,
+                                           struct problem *problem) {
+    weir_text name = strcmp(word, "-h") == 0 ? weir_str("--help") : (weir_text){word, strcspn(word, "=")};
+    struct nearest nearest = {word};
+    for (const struct flag_syntax *flag = syntax; flag < syntax + COUNT_OF(syntax); flag++) {
+        if (!(flag->flag & allowed))
+            continue;
+        if (text_is(name, flag->name))
+            return flag;
+        nearest_offer(&nearest, weir_str(flag->name));
+    }
+    problem_set(problem, "unknown flag %.*s%s", SHOWN(name), nearest_hint(&nearest).text);
+    return NULL;
+}
+
+static bool take_value(struct arguments *arguments, enum flag flag, const char *value,
+                       struct problem *problem) {
+    if (flag == FLAG_SET)
+        VECTOR_PUSH(arguments->overrides) = value;
+    else if (flag == FLAG_PLUGINS)
+        VECTOR_PUSH(arguments->plugin_folders) = value;
+    else if (flag == FLAG_STATE)
+        arguments->state = value;
+    if (flag != FLAG_THREADS)
+        return true;
+    char *end;
+    arguments->threads = strtoul(value, &end, 10);
+    return (!*end && arguments->threads >= 1 && arguments->threads <= MOST_THREADS) ||
+           FAIL(problem, "--threads takes a number from 1 to %d", MOST_THREADS);
+}
+
+bool arguments_parse(struct arguments *arguments, char **words, unsigned allowed,
+                     struct problem *problem) {
+    for (; *words; words++) {
+        if (**words != '-' || !(*words)[1]) {
+            VECTOR_PUSH(arguments->words) = *words;
+            continue;
+        }
+        const struct flag_syntax *flag = find_flag(*words, allowed | FLAG_HELP, problem);
+        if (!flag)
+            return false;
+        arguments->flags |= flag->flag;
+        const char *equals = strchr(*words, '=');
+        if (!flag->value && equals)
+            return FAIL(problem, "%s takes no value", flag->name);
+        if (!flag->value)
+            continue;
+        const char *value = equals ? equals + 1 : *++words;
+        if (!value || !*value)
+            return FAIL(problem, "write %s %s", flag->name, flag->value);
+        if (!take_value(arguments, flag->flag, value, problem))
+            return false;
+    }
+    return true;
+}
+
+void arguments_free(struct arguments *arguments) {
+    free(arguments->words.items);
+    free(arguments->overrides.items);
+    free(arguments->plugin_folders.items);
+}
+
+void arguments_explain(unsigned flags) {
+    for (const struct flag_syntax *flag = syntax; flag < syntax + COUNT_OF(syntax); flag++)
+        if (flag->flag & flags)
+            printf("  %s %-*s %s\n", flag->name, 24 - (int)strlen(flag->name),
+                   flag->value ? flag->value : "", flag->help);
+}
+
+struct plan *arguments_plan(const struct arguments *arguments, const char *path,
+                            bool only_settings) {
+    struct plan_request request = {engine_api(),
+                                   path,
+                                   arguments->state,
+                                   arguments->overrides.items,
+                                   arguments->plugin_folders.items,
+                                   arguments->overrides.count,
+                                   arguments->plugin_folders.count,
+                                   only_settings};
+    struct problem problem;
+    struct plan *plan = plan_load(&request, &problem);
+    if (!plan)
+        log_line(LOG_ERROR, "%s", problem.text);
+    return plan;
+}
+
+enum exit_status complain(enum exit_status status, const char *format, ...) {
+    struct problem problem;
+    va_list arguments;
+    va_start(arguments, format);
+    problem_vset(&problem, format, arguments);
+    va_end(arguments);
+    log_line(LOG_ERROR, "weir: %s", problem.text);
+    return status;
+}

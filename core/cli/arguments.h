@@ -1,0 +1,49 @@
+/* The command line, and what the commands share. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "plan/plan.h"
+
+enum exit_status {
+    EXIT_DONE,
+    EXIT_FAILED,
+    EXIT_MISTAKE,
+    EXIT_SET_ASIDE,
+};
+
+enum flag {
+    FLAG_SET = 1 << 0,
+    FLAG_STATE = 1 << 1,
+    FLAG_PLUGINS = 1 << 2,
+    FLAG_FRESH = 1 << 3,
+    FLAG_DRAIN = 1 << 4,
+    FLAG_THREADS = 1 << 5,
+    FLAG_QUIET = 1 << 6,
+    FLAG_MARKDOWN = 1 << 7,
+    FLAG_HELP = 1 << 8,
+};
+
+typedef VECTOR(const char *) word_list;
+
+struct arguments {
+    word_list words; /* those that are no flag, after the command's own */
+    word_list overrides, plugin_folders;
+    const char *state;
+    size_t threads;
+    unsigned flags; /* that were given */
+};
+
+bool arguments_parse(struct arguments *arguments, char **words, unsigned allowed,
+                     struct problem *problem);
+void arguments_free(struct arguments *arguments);
+/* Writes a line for each of these flags. */
+void arguments_explain(unsigned flags);
+
+/* NULL, after saying why, if the pipeline has a mistake. */
+struct plan *arguments_plan(const struct arguments *arguments, const char *path, bool only_settings);
+
+/* Writes a line to standard error, and gives the status. */
+__attribute__((format(printf, 2, 3))) enum exit_status complain(enum exit_status status,
+                                                                const char *format, ...);
+
+#endif

@@ -1,0 +1,124 @@
+/* weir check */
+#include <stdio.h>
+
+#include "base/units.h"
+#include "cli/commands.h"
+#include "plugin/descriptor.h"
+
+static void print_stage(const struct stage *stage, const char *role, int width) {
+    const struct part *format = &stage->parts[PART_FORMAT];
+    printf("  %-9s  %-*s  %s", role, width, stage->name, stage->parts[PART_MAIN].use);
+    if (format->plugin)
+        printf(" (%s)", format->use);
+    for (size_t i = 0; i < stage->inputs.count; i++) {
+        struct edge edge = stage->inputs.items[i];
+        printf("%s%s%s%s", i ? ", " : "  <- ", edge.from->name, edge.port ? "." : "",
+               edge.from->ports.names.items[edge.port]);
+    }
+    putchar('\n');
+}
+
+static void print_graph(const struct plan *plan) {
+    int width = 0;
+    for (size_t i = 0; i < plan->stages.count; i++)
+        width = GREATER(width, (int)strlen(plan->stages.items[i]->name));
+    for (size_t i = 0; i < plan->tables.count; i++)
+        print_stage(plan->tables.items[i]->plan->stages.items[0], "table", width);
+    for (size_t i = 0; i < plan->stages.count; i++)
+        print_stage(plan->stages.items[i], kind_name(plan->stages.items[i]->kind), width);
+}
+
+/* Marks the stages whose records can reach this one. */
+static void mark_upstream(const struct stage *stage, bool *reaches) {
+    if (reaches[stage->index])
+        return;
+    reaches[stage->index] = true;
+    for (size_t i = 0; i < stage->inputs.count; i++)
+        mark_upstream(stage->inputs.items[i].from, reaches);
+}
+
+static void print_reason(const struct stage *stage, const char *otherwise) {
+    const char *caveat = stage->parts[PART_MAIN].setup.caveat;
+    printf("    %s: %s\n", stage->name, caveat ? caveat : otherwise);
+}
+
+static void print_delivery(const struct stage *sink) {
+    const struct plan *plan = sink->plan;
+    bool *reaches = NEW_ARRAY(bool, plan->stages.count), replays = true;
+    mark_upstream(sink, reaches);
+    for (size_t i = 0; i < plan->source_count; i++)
+        replays &= !reaches[i] || stage_has(plan->stages.items[i], WEIR_REPLAYS);
+    bool transactional = stage_has(sink, WEIR_TRANSACTIONAL);
+    printf("  %s: %s\n", sink->name,
+           !replays ? "at most once" : transactional ? "exactly once" : "at least once");
+    if (replays && transactional)
+        printf("    its sources can be read again, and it shows only committed records\n");
+    for (size_t i = 0; i < plan->source_count; i++)
+        if (reaches[i] && !stage_has(plan->stages.items[i], WEIR_REPLAYS))
+            print_reason(plan->stages.items[i], "what it gave cannot be read again after a crash");
+    if (!transactional)
+        print_reason(sink, "it writes at once, so a failure can repeat records");
+    free(reaches);
+}
+
+static bool merges_live_sources(const struct stage *stage) {
+    const struct plan *plan = stage->plan;
+    bool *reaches = NEW_ARRAY(bool, plan->stages.count), live = false;
+    size_t sources = 0;
+    mark_upstream(stage, reaches);
+    for (size_t i = 0; i < plan->source_count; i++) {
+        sources += reaches[i];
+        live |= reaches[i] && stage_has(plan->stages.items[i], WEIR_ENDLESS);
+    }
+    free(reaches);
+    return stage->inputs.count > 1 && sources > 1 && live;
+}
+
+static void print_wall_time(const struct plan *plan) {
+    weir_buffer reasons = {0};
+    for (size_t i = 0; i < plan->tables.count; i++)
+        if (plan->tables.items[i]->plan->endless || plan->tables.items[i]->refresh != INT64_MAX)
+            buffer_printf(&reasons, "  %s: the table changes while the pipeline runs\n",
+                          plan->tables.items[i]->table->name);
+    for (size_t i = 0; i < plan->stages.count; i++) {
+        const struct stage *stage = plan->stages.items[i];
+        if (stage->wall_time)
+            buffer_printf(&reasons, "  %s: %s\n", stage->name, stage->wall_time);
+        if (stage->rules.order == ORDER_ANY)
+            buffer_printf(&reasons, "  %s: results leave as their calls finish\n", stage->name);
+        if (merges_live_sources(stage))
+            buffer_printf(&reasons, "  %s: it merges live sources by arrival\n", stage->name);
+    }
+    printf("\nResults %s depend on wall time%s\n%s", reasons.size ? "can" : "do not",
+           reasons.size ? ":" : ".", buffer_string(&reasons));
+    free(reasons.data);
+}
+
+static void print_unread_ports(const struct plan *plan) {
+    for (size_t i = 0; i < plan->stages.count; i++) {
+        const struct stage *stage = plan->stages.items[i];
+        bool any_read = stage->kind == WEIR_SINK;
+        for (size_t port = 0; port < stage->ports.names.count; port++)
+            any_read |= port != ERRORS_PORT && stage->port_read[port];
+        if (!any_read)
+            printf("Nothing reads %s, so all its records will be set aside.\n", stage->name);
+    }
+}
+
+enum exit_status command_check(const struct arguments *arguments) {
+    struct plan *plan = arguments_plan(arguments, arguments->words.items[0], false);
+    if (!plan)
+        return EXIT_MISTAKE;
+    printf("%s is valid, and %s.\n\n", plan->path,
+           plan->endless ? "runs until it is stopped" : "runs to the end of its input");
+    print_graph(plan);
+    printf("\nDelivery, with a checkpoint every %s in %s:\n",
+           duration_text(plan->checkpoint_interval).text, plan->state_folder);
+    for (size_t i = 0; i < plan->stages.count; i++)
+        if (plan->stages.items[i]->kind == WEIR_SINK)
+            print_delivery(plan->stages.items[i]);
+    print_wall_time(plan);
+    print_unread_ports(plan);
+    plan_free(plan);
+    return EXIT_DONE;
+}

@@ -1,0 +1,12 @@
+/* The commands. Each is given as many words as main.c says that it takes. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "cli/arguments.h"
+
+enum exit_status command_run(const struct arguments *arguments);
+enum exit_status command_check(const struct arguments *arguments);
+enum exit_status command_plugins(const struct arguments *arguments);
+enum exit_status command_state(const struct arguments *arguments);
+
+#endif

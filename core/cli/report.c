@@ -1,0 +1,77 @@
+#include "cli/report.h"
+
+#include "base/log.h"
+
+struct figure figure(uint64_t number) {
+    struct figure figure = {""};
+    char *end = figure.text + sizeof figure.text - 1, *at = end;
+    for (unsigned digits = 0; number || !digits; number /= 10, digits++) {
+        if (digits && digits % 3 == 0)
+            *--at = ',';
+        *--at = (char)('0' + number % 10);
+    }
+    memmove(figure.text, at, (size_t)(end - at) + 1);
+    return figure;
+}
+
+static void show_progress(struct engine *engine, int64_t elapsed) {
+    uint64_t read = 0, written = 0, errors = 0, done = 0, total = 0;
+    pthread_mutex_lock(&engine->lock);
+    for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
+        const struct account *account = &engine->accounts[i];
+        read += account->stage->kind == WEIR_SOURCE ? account->counts.in : 0;
+        written += account->stage->kind == WEIR_SINK ? account->counts.out : 0;
+        errors += account->counts.errors + account->counts.unread;
+        done += account->done;
+        total += account->total;
+    }
+    pthread_mutex_unlock(&engine->lock);
+    weir_buffer line = {0};
+    if (total && !engine->setup.plan->endless)
+        buffer_printf(&line, "%3.0f%%  ", 100.0 * (double)LESSER(done, total) / (double)total);
+    buffer_printf(&line, "%s read, %s written", figure(read).text, figure(written).text);
+    if (errors)
+        buffer_printf(&line, ", %s set aside", figure(errors).text);
+    buffer_printf(&line, "  %.0f s", (double)elapsed / 1000);
+    log_progress(buffer_string(&line));
+    free(line.data);
+}
+
+void report_progress(struct run *run, int64_t elapsed) {
+    pthread_mutex_lock(&run->pilot.lock);
+    if (run->pilot.engine)
+        show_progress(run->pilot.engine, elapsed);
+    pthread_mutex_unlock(&run->pilot.lock);
+}
+
+static void show_counts(const struct engine *engine) {
+    const struct plan *plan = engine->setup.plan;
+    int width = (int)strlen("stage");
+    for (size_t i = 0; i < plan->stages.count; i++)
+        width = GREATER(width, (int)strlen(plan->stages.items[i]->name));
+    log_line(LOG_INFO, "%-*s %13s %13s %10s %10s", width, "stage", "in", "out", "errors", "unread");
+    for (size_t i = 0; i < plan->stages.count; i++) {
+        const struct counts *counts = &engine->accounts[i].counts;
+        log_line(LOG_INFO, "%-*s %13s %13s %10s %10s", width, plan->stages.items[i]->name,
+                 figure(counts->in).text, figure(counts->out - counts->unread).text,
+                 figure(counts->errors).text, figure(counts->unread).text);
+    }
+    for (size_t i = 0; i < plan->stages.count; i++)
+        if (*engine->accounts[i].first_error.text)
+            log_line(LOG_INFO, "%s: first error: %s", plan->stages.items[i]->name,
+                     engine->accounts[i].first_error.text);
+}
+
+void report_summary(const struct run *run, enum outcome outcome, int64_t elapsed) {
+    const struct engine *engine = run->pilot.engine;
+    if (!engine || (outcome >= OUTCOME_RETRY && !engine->accounts->counts.in))
+        return;
+    show_counts(engine);
+    uint64_t count = run->rejects.count;
+    if (count)
+        log_line(LOG_WARNING, "%s %s set aside in %s", figure(count).text,
+                 count == 1 ? "record was" : "records were", run->rejects.path);
+    if (outcome < OUTCOME_RETRY)
+        log_line(LOG_INFO, "%s after %.2f s%s", outcome == OUTCOME_ENDED ? "done" : "stopped",
+                 (double)elapsed / 1000, outcome == OUTCOME_ENDED ? "" : "; the same command resumes");
+}

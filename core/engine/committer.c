@@ -1,0 +1,147 @@
+#include "engine/committer.h"
+
+#include "base/units.h"
+#include "engine/barrier.h"
+#include "engine/scheduler.h"
+
+enum {
+    /* Checkpoints grow rarer where saving state would otherwise take over a twentieth of the time. */
+    STALL_FACTOR = 20,
+};
+
+/* While anything is in flight, this thread looks around this often. */
+#define ROUND SECOND
+
+static bool commit_sink(struct account *account, weir_value notes, bool recovering) {
+    struct step *step = account->keepers.items[0];
+    struct context *context = step_claim(step);
+    struct instance *sink = context_head(context);
+    struct arena scratch = {0};
+    context->scratch = &scratch;
+    store_select_whole(context->store);
+    weir_value token = value_member(space_notes(notes, account->stage->name), "token");
+    if (sink->plugin->commit && token.type != WEIR_ABSENT && (!recovering || context->facts.resumed))
+        context_check(context, sink->plugin->commit(sink->self, &sink->host, token));
+    if (recovering && sink->plugin->abort && context->status == WEIR_OK)
+        context_check(context, sink->plugin->abort(sink->self, &sink->host));
+    context->scratch = &context->lasting;
+    arena_free(&scratch);
+    bool committed = engine_check(account->engine, context);
+    step_yield(step);
+    return committed;
+}
+
+static bool commit_sinks(struct engine *engine, weir_value notes, bool recovering) {
+    for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
+        struct account *account = &engine->accounts[i];
+        if (account->stage->kind == WEIR_SINK && account->keepers.count &&
+            !commit_sink(account, notes, recovering))
+            return false;
+    }
+    return true;
+}
+
+bool committer_recover(struct engine *engine) {
+    return commit_sinks(engine, engine->setup.notes, true);
+}
+
+static bool check_fields(struct engine *engine, bool end) {
+    struct problem problem;
+    for (size_t i = 0; i < engine->setup.plan->stages.count; i++)
+        if (!account_check_fields(&engine->accounts[i], end, &problem))
+            return engine_fail(engine, OUTCOME_MISTAKEN, problem.text);
+    return true;
+}
+
+/* Under the lock. */
+static void wait_for_news(struct engine *engine, int64_t delay) {
+    bool busy = engine->running || engine->waves_in_flight || engine->changed;
+    clock_wait(&engine->news_came, &engine->lock, busy ? LESSER(delay, ROUND) : delay);
+    scheduler_report_stuck(engine);
+}
+
+static void note_the_rest(struct engine *engine, struct barrier *barrier) {
+    struct arena arena = {0};
+    barrier_note(barrier, NULL, "phase",
+                 value_string(barrier->last ? PHASE_ENDING : PHASE_RUNNING));
+    barrier_note(barrier, NULL, "time", weir_int(clock_wall()));
+    barrier_note(barrier, NULL, "labels", labels_save(&engine->labels, &arena));
+    for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
+        struct account *account = &engine->accounts[i];
+        const struct stage *stage = account->stage;
+        barrier_note(barrier, stage->name, "definition", value_string(stage->definition));
+        barrier_note(barrier, stage->name, "account", account_save(account, &arena));
+    }
+    arena_free(&arena);
+}
+
+/* Sets how long to wait before the next. False if the engine has failed. */
+static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_t *pause) {
+    struct vault *vault = engine->setup.vault;
+    struct barrier *barrier = barrier_new(vault->newest + 1);
+    barrier->last = last;
+    barrier->final = final;
+    pthread_mutex_lock(&engine->lock);
+    engine->barrier = barrier;
+    engine->changed = false;
+    scheduler_notify(engine);
+    while (!barrier->arrived && !engine->failed)
+        wait_for_news(engine, ROUND);
+    /* After a failure, steps may still hold the barrier, so it stays with the engine. */
+    bool arrived = !engine->failed;
+    if (arrived)
+        engine->barrier = NULL;
+    pthread_mutex_unlock(&engine->lock);
+    if (!arrived)
+        return false;
+
+    *pause = GREATER(engine->setup.plan->checkpoint_interval,
+                     STALL_FACTOR * barrier->stall / (int64_t)engine->setup.threads);
+    note_the_rest(engine, barrier);
+    struct problem problem;
+    bool published = barrier_publish(barrier, vault, &problem);
+    barrier_free(barrier);
+    return published ? commit_sinks(engine, vault->notes, false)
+                     : engine_fail(engine, OUTCOME_FAILED, problem.text);
+}
+
+struct situation {
+    bool failed, ended, stopping, due;
+};
+
+static struct situation look_around(struct engine *engine, int64_t last_time, int64_t pause) {
+    bool saves = engine->setup.vault;
+    /* A field that was missed just before a checkpoint is warned of just after it. */
+    bool active_lately = clock_steady() - last_time < 2 * ROUND;
+    int64_t due_time = time_plus(last_time, pause);
+    pthread_mutex_lock(&engine->lock);
+    struct situation now = {0};
+    for (int round = 0; round < 2; round++) {
+        int64_t delay = engine->changed && saves ? due_time - clock_steady() : NEVER;
+        now = (struct situation){engine->failed, engine->ended,
+                                 engine->stopping && !engine->setup.drain, delay <= 0};
+        if (round || now.failed || now.ended || now.stopping || now.due)
+            break;
+        wait_for_news(engine, LESSER(delay, active_lately ? ROUND : NEVER));
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return now;
+}
+
+bool committer_run(struct engine *engine) {
+    const struct plan *plan = engine->setup.plan;
+    int64_t pause = plan->checkpoint_interval, last_time = clock_steady();
+    for (;;) {
+        struct situation now = look_around(engine, last_time, pause);
+        bool final = now.ended || now.stopping, last = now.ended && !plan->endless;
+        if (now.failed || !check_fields(engine, now.ended || (final && plan->endless)))
+            return false;
+        if (engine->setup.vault && (final || now.due)) {
+            last_time = clock_steady();
+            if (!take_checkpoint(engine, last, final, &pause))
+                return false;
+        }
+        if (final)
+            return last;
+    }
+}

@@ -1,0 +1,182 @@
+#include "run/loader.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "engine/emit.h"
+#include "table/table.h"
+
+enum {
+    LOOK_INTERVAL = 250, /* milliseconds between looks at a table's files */
+};
+
+struct loader {
+    struct collector collector;
+    const struct side_input *input;
+    struct engine_setup setup;
+    struct rejects *rejects; /* NULL while bad rows are not to be kept */
+    struct pilot pilot, *owner;
+    pthread_t thread;
+    atomic_bool loaded;
+    struct arena arena;
+    struct field **key;
+    weir_value *values;
+    uint64_t rows, errors; /* of the present load */
+    bool has_draft, failed;
+    struct problem failure;
+};
+
+static void take(struct collector *collector, struct context *context, const struct edge *from,
+                 const weir_row *row) {
+    struct loader *loader = (struct loader *)collector;
+    weir_table *table = loader->input->table;
+    const weir_record *error = from->port == ERRORS_PORT ? row->record : NULL;
+    for (size_t i = 0; !error && i < table->key_count; i++) {
+        const struct field *field = loader->key[i];
+        if (weir_is_null(loader->values[i] = field_get(loader->key[i], row->record)))
+            error = error_record(context->step->engine->accounts, context->scratch, row, (weir_text){0},
+                                 arena_printf(context->scratch, "the key \"%s\" is missing%s",
+                                              table->key[i],
+                                              field->found ? "" : nearest_hint(&field->nearest).text));
+    }
+    if (!error) {
+        loader->rows += table_put(table, loader->values, row->record);
+        loader->has_draft = true;
+        return;
+    }
+    loader->errors++;
+    if (loader->rejects)
+        rejects_add(loader->rejects, error);
+}
+
+static void flush(struct collector *collector, struct context *context, struct barrier *barrier) {
+    struct loader *loader = (struct loader *)collector;
+    if (loader->input->plan->endless && loader->has_draft)
+        table_upsert(loader->input->table);
+    loader->has_draft = false;
+}
+
+/* What a load may be like, and not be taken for a broken one. */
+struct standard {
+    uint64_t least_rows, most_errors;
+};
+
+/* False if it was stopped, and with the failure if it is no good. */
+static bool load(struct loader *loader, struct standard standard) {
+    const char *name = loader->input->table->name;
+    loader->rows = loader->errors = 0;
+    *loader->failure.text = '\0';
+    struct engine *engine = pilot_board(&loader->pilot, engine_new(&loader->setup));
+    enum outcome outcome = engine_run(engine);
+    if (outcome >= OUTCOME_RETRY)
+        loader->failure = engine->failure;
+    else if (loader->errors > standard.most_errors || (loader->errors && !loader->rows))
+        problem_set(&loader->failure, "%s: %" PRIu64 " of its rows cannot be used; the first is %s",
+                    name, loader->errors, engine->accounts->first_error.text);
+    else if (outcome == OUTCOME_ENDED && loader->rows < standard.least_rows)
+        problem_set(&loader->failure, "%s: it has no rows", name);
+    pilot_board(&loader->pilot, NULL);
+    return outcome == OUTCOME_ENDED && !*loader->failure.text;
+}
+
+/* Changes whenever one of the files does, or a link leads elsewhere. */
+static uint64_t fingerprint(const struct loader *loader) {
+    const char *pattern = loader->input->plan->stages.items[0]->pattern;
+    glob_t files;
+    if (!pattern || glob(pattern, GLOB_NOCHECK, NULL, &files) != 0)
+        return 0;
+    weir_buffer facts = {0};
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        struct stat status;
+        if (stat(files.gl_pathv[i], &status) == 0)
+            buffer_printf(&facts, "%ju %jd %jd.%ld ", (uintmax_t)status.st_ino,
+                          (intmax_t)status.st_size, (intmax_t)status.st_ctim.tv_sec,
+                          status.st_ctim.tv_nsec);
+    }
+    uint64_t hash = text_hash(buffer_text(&facts));
+    free(facts.data);
+    globfree(&files);
+    return hash;
+}
+
+static void keep_fresh(struct loader *loader, uint64_t tried) {
+    const struct side_input *input = loader->input;
+    struct standard standard = {loader->rows > 0, loader->errors};
+    uint64_t seen = tried;
+    while (pilot_pause(&loader->pilot, input->refresh ? input->refresh : LOOK_INTERVAL)) {
+        uint64_t before = seen;
+        seen = fingerprint(loader);
+        /* A file that is being written is left until it has stood still for one look. */
+        if (!input->refresh && (seen == tried || seen != before))
+            continue;
+        tried = seen;
+        if (load(loader, standard) && fingerprint(loader) == tried) {
+            table_replace(input->table);
+            standard = (struct standard){loader->rows > 0, loader->errors};
+            continue;
+        }
+        table_abandon(input->table);
+        if (*loader->failure.text)
+            log_line(LOG_WARNING, "%s; the table stays as it was", loader->failure.text);
+    }
+}
+
+static void *run(void *data) {
+    struct loader *loader = data;
+    uint64_t tried = fingerprint(loader);
+    bool good = load(loader, (struct standard){0, UINT64_MAX});
+    loader->failed = *loader->failure.text;
+    if (loader->failed)
+        pilot_stop(loader->owner);
+    if (good) {
+        table_replace(loader->input->table);
+        loader->loaded = true;
+        loader->rejects = NULL;
+        keep_fresh(loader, tried);
+    }
+    return NULL;
+}
+
+struct loader *loader_start(const struct side_input *input, const struct engine_setup *setup,
+                            struct rejects *rejects, bool resumed, struct pilot *owner) {
+    const weir_table *table = input->table;
+    struct loader *loader = NEW(struct loader);
+    *loader = (struct loader){{take, flush},
+                              input,
+                              {input->plan, setup->loop, .notes = weir_null(),
+                               .collector = &loader->collector, .threads = setup->threads},
+                              resumed && !input->plan->endless ? NULL : rejects,
+                              .owner = owner};
+    pilot_init(&loader->pilot);
+    loader->values = ARENA_NEW(&loader->arena, weir_value, table->key_count);
+    loader->key = ARENA_NEW(&loader->arena, struct field *, table->key_count);
+    for (size_t i = 0; i < table->key_count; i++)
+        loader->key[i] = field_new(&loader->arena, &table->key[i], 1, WEIR_NEEDED);
+    loader->thread = thread_start(run, loader);
+    return loader;
+}
+
+/* A source that never ends has given its first version when it first waits for more. */
+static bool has_caught_up(struct loader *loader) {
+    pthread_mutex_lock(&loader->pilot.lock);
+    bool resting = loader->pilot.engine && engine_is_at_rest(loader->pilot.engine);
+    pthread_mutex_unlock(&loader->pilot.lock);
+    return resting;
+}
+
+void loader_wait(struct loader *loader) {
+    while (!(loader->input->plan->endless ? has_caught_up(loader) : loader->loaded) &&
+           pilot_pause(loader->owner, 1))
+        continue;
+}
+
+bool loader_finish(struct loader *loader, struct problem *problem) {
+    pilot_stop(&loader->pilot);
+    pthread_join(loader->thread, NULL);
+    bool sound = !loader->failed || FAIL(problem, "%s", loader->failure.text);
+    arena_free(&loader->arena);
+    free(loader);
+    return sound;
+}

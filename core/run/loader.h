@@ -1,0 +1,19 @@
+/* Fills a table from its source, and keeps it fresh, with an engine and a thread of its own. */
+#ifndef RUN_LOADER_H
+#define RUN_LOADER_H
+
+#include "run/pilot.h"
+#include "run/rejects.h"
+
+struct loader;
+
+/* `owner` is stopped if the table fails for good. Bad rows of the first load go to `rejects`, unless
+ * the run is `resumed` and has them already. */
+struct loader *loader_start(const struct side_input *input, const struct engine_setup *setup,
+                            struct rejects *rejects, bool resumed, struct pilot *owner);
+/* Waits until the first version is there, or the owner has been stopped. */
+void loader_wait(struct loader *loader);
+/* Stops and frees it. False if it had failed. */
+bool loader_finish(struct loader *loader, struct problem *problem);
+
+#endif

@@ -1,0 +1,33 @@
+/* rejected.jsonl: what reaches a port that nothing reads. Lines are appended at once, and a restart
+ * cuts the file back to its length at the checkpoint. */
+#ifndef RUN_REJECTS_H
+#define RUN_REJECTS_H
+
+#include "engine/engine.h"
+
+#define REJECTS_FILE "rejected.jsonl"
+
+struct rejects {
+    struct collector collector;
+    const char *folder;
+    char *path;
+    int file; /* -1 until there is something to write */
+    uint64_t length, synced_length;
+    bool is_new; /* its name may not be on disk yet */
+
+    pthread_mutex_t lock; /* for the rest */
+    weir_buffer lines;
+    uint64_t count;
+};
+
+void rejects_init(struct rejects *rejects, const char *folder);
+void rejects_free(struct rejects *rejects);
+
+/* Renames an earlier run's file. */
+bool rejects_retire(struct rejects *rejects, struct problem *problem);
+/* Goes back to where a checkpoint's notes, which may be null, say that it stood. */
+bool rejects_rewind(struct rejects *rejects, weir_value notes, struct problem *problem);
+/* For any thread. It is written with the next batch. */
+void rejects_add(struct rejects *rejects, const weir_record *error);
+
+#endif

@@ -1,0 +1,160 @@
+#include "run/run.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "engine/barrier.h"
+#include "run/loader.h"
+
+#define FIRST_BACKOFF INT64_C(100)
+#define LONGEST_BACKOFF (30 * SECOND)
+
+void run_init(struct run *run) {
+    pilot_init(&run->pilot);
+    rejects_init(&run->rejects, run->plan->state_folder);
+    run->vault.lock = -1;
+}
+
+void run_free(struct run *run) {
+    pilot_board(&run->pilot, NULL);
+    rejects_free(&run->rejects);
+    vault_close(&run->vault);
+}
+
+/* Whether each stage of a kind has one of the traits. */
+static bool all_have(const struct plan *plan, weir_kind kind, uint32_t traits) {
+    for (size_t i = 0; i < plan->stages.count; i++)
+        if (plan->stages.items[i]->kind == kind && !stage_has(plan->stages.items[i], traits))
+            return false;
+    return true;
+}
+
+bool plan_can_resume(const struct plan *plan) {
+    return plan->endless || all_have(plan, WEIR_SOURCE, WEIR_REPLAYS);
+}
+
+static bool is_in_phase(const struct run *run, const char *phase) {
+    return text_is(weir_bytes(value_member(run->vault.notes, "phase")), phase);
+}
+
+/* Publishes a checkpoint with no state. */
+static bool enter_phase(struct run *run, const char *phase) {
+    struct arena arena = {0};
+    weir_value notes =
+        RECORD(&arena, {"phase", value_string(phase)}, {"time", weir_int(clock_wall())},
+               {"repeatable", weir_bool(all_have(run->plan, WEIR_SINK, WEIR_REPEATABLE))});
+    bool published =
+        vault_publish(&run->vault, notes, NULL, 0, run->vault.newest + 1, &run->failure);
+    arena_free(&arena);
+    return published;
+}
+
+static struct engine_setup setup_of(struct run *run) {
+    bool resumes = is_in_phase(run, PHASE_RUNNING) || is_in_phase(run, PHASE_ENDING);
+    return (struct engine_setup){run->plan,
+                                 run->loop,
+                                 &run->vault,
+                                 resumes ? run->vault.notes : weir_null(),
+                                 &run->rejects.collector,
+                                 run->threads,
+                                 run->drain || !plan_can_resume(run->plan)};
+}
+
+static enum outcome attempt(struct run *run) {
+    struct engine_setup setup = setup_of(run);
+    pilot_board(&run->pilot, NULL);
+    struct engine *engine = pilot_board(&run->pilot, engine_new(&setup));
+    enum outcome outcome = is_in_phase(run, PHASE_ENDING) ? engine_finish(engine) : engine_run(engine);
+    run->failure = engine->failure;
+    return outcome;
+}
+
+static uint64_t records_saved(const struct run *run) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < run->plan->source_count; i++) {
+        weir_value space = space_notes(run->vault.notes, run->plan->stages.items[i]->name);
+        count += (uint64_t)value_member(value_member(space, "account"), "in").integer;
+    }
+    return count;
+}
+
+static enum outcome attempt_with_restarts(struct run *run) {
+    int64_t restarts = 0;
+    for (;;) {
+        uint64_t saved = records_saved(run);
+        enum outcome outcome = attempt(run);
+        if (outcome != OUTCOME_RETRY)
+            return outcome;
+        restarts = records_saved(run) > saved ? 1 : restarts + 1;
+        if (!all_have(run->plan, WEIR_SOURCE, WEIR_REPLAYS)) {
+            problem_set(&run->failure, "%s; no restart, since a source cannot be read again",
+                        run->failure.text);
+            return OUTCOME_FAILED;
+        }
+        if (restarts > run->plan->restarts) {
+            problem_set(&run->failure, "%s; giving up after %" PRId64 " restarts", run->failure.text,
+                        run->plan->restarts);
+            return OUTCOME_FAILED;
+        }
+        int64_t backoff = LESSER(FIRST_BACKOFF << LESSER(restarts - 1, 16), LONGEST_BACKOFF);
+        log_line(LOG_WARNING, "%s; restarting from the last checkpoint in %s", run->failure.text,
+                 duration_text(backoff).text);
+        if (!pilot_pause(&run->pilot, backoff) ||
+            !rejects_rewind(&run->rejects, setup_of(run).notes, &run->failure))
+            return OUTCOME_FAILED;
+    }
+}
+
+static enum outcome run_with_tables(struct run *run) {
+    const struct plan *plan = run->plan;
+    struct engine_setup setup = setup_of(run);
+    size_t count = is_in_phase(run, PHASE_ENDING) ? 0 : plan->tables.count;
+    struct loader **loaders = NEW_ARRAY(struct loader *, count);
+    for (size_t i = 0; i < count; i++)
+        loaders[i] = loader_start(plan->tables.items[i], &setup, &run->rejects,
+                                  !weir_is_null(setup.notes), &run->pilot);
+    for (size_t i = 0; i < count; i++)
+        loader_wait(loaders[i]);
+    enum outcome outcome =
+        count && !pilot_pause(&run->pilot, 0) ? OUTCOME_STOPPED : attempt_with_restarts(run);
+    for (size_t i = 0; i < count; i++)
+        if (!loader_finish(loaders[i], &run->failure))
+            outcome = OUTCOME_FAILED;
+    free(loaders);
+    return outcome;
+}
+
+static bool prepare_folder(struct run *run) {
+    bool unresumable = is_in_phase(run, PHASE_RUNNING) && !plan_can_resume(run->plan);
+    if (run->vault.newest && (run->fresh || unresumable) && !enter_phase(run, PHASE_BLANK))
+        return false;
+    weir_value notes = setup_of(run).notes;
+    if (weir_is_null(notes))
+        return rejects_retire(&run->rejects, &run->failure);
+    log_line(LOG_INFO, "resuming from the checkpoint of %s in %s",
+             time_text(value_member(notes, "time").integer).text, run->plan->state_folder);
+    return rejects_rewind(&run->rejects, notes, &run->failure);
+}
+
+enum outcome run_execute(struct run *run) {
+    const struct plan *plan = run->plan;
+    if (!vault_open(&run->vault, plan->state_folder, run->fresh ? VAULT_REPLACE : VAULT_WRITE,
+                    &run->failure))
+        return OUTCOME_FAILED;
+    if (is_in_phase(run, PHASE_OVER) && !value_member(run->vault.notes, "repeatable").integer &&
+        !all_have(plan, WEIR_SINK, WEIR_REPEATABLE)) {
+        log_line(LOG_WARNING, "%s has already run to its end; give --fresh to run it again",
+                 plan->path);
+        return OUTCOME_ENDED;
+    }
+    if (!prepare_folder(run))
+        return OUTCOME_FAILED;
+    enum outcome outcome = run_with_tables(run);
+    if (outcome == OUTCOME_ENDED && !enter_phase(run, PHASE_OVER))
+        return OUTCOME_FAILED;
+    if (outcome == OUTCOME_MISTAKEN && is_in_phase(run, PHASE_RUNNING) &&
+        all_have(plan, WEIR_SINK, WEIR_REPEATABLE))
+        enter_phase(run, PHASE_BLANK);
+    return outcome;
+}
