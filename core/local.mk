@@ -1,8 +1,10 @@
-CORE_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/core $(XXHASH_CFLAGS)
+CORE_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/core -I$(top_srcdir) \
+	$(CONFIG_CFLAGS) $(UV_CFLAGS) $(XXHASH_CFLAGS) \
+	-DPLUGINS_FROM_BIN="\"$$($(relative_path) '$(bindir)' '$(plugindir)')\""
 
 noinst_LTLIBRARIES += core/libcore.la
 core_libcore_la_CPPFLAGS = $(CORE_CPPFLAGS)
-core_libcore_la_LIBADD = -lm
+core_libcore_la_LIBADD = core/libtable.la lua/libscript.la $(CONFIG_LIBS) $(UV_LIBS) -lm
 core_libcore_la_SOURCES = \
 	core/base/arena.c core/base/arena.h \
 	core/base/buffer.c core/base/buffer.h \
@@ -24,4 +26,71 @@ core_libcore_la_SOURCES = \
 	core/record/model.c core/record/model.h \
 	core/record/pack.c core/record/pack.h \
 	core/record/shape.c core/record/shape.h \
-	core/record/value.c core/record/value.h
+	core/record/value.c core/record/value.h \
+	core/io/clock.c core/io/clock.h \
+	core/io/disk.c core/io/disk.h \
+	core/io/loop.c core/io/loop.h \
+	core/config/read.c core/config/read.h \
+	core/config/scan.c core/config/scan.h \
+	core/config/setting.c core/config/setting.h \
+	core/plugin/catalog.c core/plugin/catalog.h \
+	core/plugin/descriptor.c core/plugin/descriptor.h \
+	core/plugin/instance.c core/plugin/instance.h \
+	core/plugin/options.c core/plugin/options.h \
+	core/plugin/services.c core/plugin/services.h \
+	core/plan/graph.c core/plan/graph.h \
+	core/plan/plan.c core/plan/plan.h \
+	core/plan/rules.c core/plan/rules.h \
+	core/plan/stage.c core/plan/stage.h \
+	core/store/vault.c core/store/vault.h \
+	core/state/export.c core/state/export.h \
+	core/state/reorder.c core/state/reorder.h \
+	core/state/snapshot.c core/state/snapshot.h \
+	core/state/store.c core/state/store.h \
+	core/state/timers.c core/state/timers.h \
+	core/engine/account.c core/engine/account.h \
+	core/engine/alarm.c core/engine/alarm.h \
+	core/engine/barrier.c core/engine/barrier.h \
+	core/engine/batch.c core/engine/batch.h \
+	core/engine/budget.c core/engine/budget.h \
+	core/engine/calls.c core/engine/calls.h \
+	core/engine/committer.c core/engine/committer.h \
+	core/engine/emit.c core/engine/emit.h \
+	core/engine/engine.c core/engine/engine.h \
+	core/engine/feed.c core/engine/feed.h \
+	core/engine/intake.c core/engine/intake.h \
+	core/engine/keyed.c core/engine/keyed.h \
+	core/engine/labels.c core/engine/labels.h \
+	core/engine/lane.c core/engine/lane.h \
+	core/engine/lookups.c core/engine/lookups.h \
+	core/engine/merge.c core/engine/merge.h \
+	core/engine/outfall.c core/engine/outfall.h \
+	core/engine/partition.c core/engine/partition.h \
+	core/engine/projection.c core/engine/projection.h \
+	core/engine/quiet.h \
+	core/engine/reader.c core/engine/reader.h \
+	core/engine/recovery.c core/engine/recovery.h \
+	core/engine/requests.c core/engine/requests.h \
+	core/engine/scheduler.c core/engine/scheduler.h \
+	core/engine/sequencer.c core/engine/sequencer.h \
+	core/engine/step.c core/engine/step.h \
+	core/engine/transform.c core/engine/transform.h \
+	core/engine/watermark.c core/engine/watermark.h \
+	core/engine/writer.c core/engine/writer.h \
+	core/run/loader.c core/run/loader.h \
+	core/run/pilot.c core/run/pilot.h \
+	core/run/rejects.c core/run/rejects.h \
+	core/run/run.c core/run/run.h
+
+bin_PROGRAMS = weir
+weir_CPPFLAGS = $(CORE_CPPFLAGS)
+weir_LDADD = core/libnew.la core/libcore.la
+weir_SOURCES = \
+	core/cli/arguments.c core/cli/arguments.h \
+	core/cli/check.c \
+	core/cli/commands.h \
+	core/cli/main.c \
+	core/cli/plugins.c \
+	core/cli/report.c core/cli/report.h \
+	core/cli/run.c \
+	core/cli/state.c

@@ -26,7 +26,8 @@ static const struct flag_syntax {
 
 static const struct flag_syntax *find_flag(const char *word, unsigned allowed,
                                            struct problem *problem) {
-    weir_text name = strcmp(word, "-h") == 0 ? weir_str("--help") : (weir_text){word, strcspn(word, "=")};
+    weir_text name =
+        strcmp(word, "-h") == 0 ? weir_str("--help") : (weir_text){word, strcspn(word, "=")};
     struct nearest nearest = {word};
     for (const struct flag_syntax *flag = syntax; flag < syntax + COUNT_OF(syntax); flag++) {
         if (!(flag->flag & allowed))

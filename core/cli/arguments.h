@@ -40,7 +40,8 @@ void arguments_free(struct arguments *arguments);
 void arguments_explain(unsigned flags);
 
 /* NULL, after saying why, if the pipeline has a mistake. */
-struct plan *arguments_plan(const struct arguments *arguments, const char *path, bool only_settings);
+struct plan *arguments_plan(const struct arguments *arguments, const char *path,
+                            bool only_settings);
 
 /* Writes a line to standard error, and gives the status. */
 __attribute__((format(printf, 2, 3))) enum exit_status complain(enum exit_status status,

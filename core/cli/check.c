@@ -50,7 +50,9 @@ static void print_delivery(const struct stage *sink) {
         replays &= !reaches[i] || stage_has(plan->stages.items[i], WEIR_REPLAYS);
     bool transactional = stage_has(sink, WEIR_TRANSACTIONAL);
     printf("  %s: %s\n", sink->name,
-           !replays ? "at most once" : transactional ? "exactly once" : "at least once");
+           !replays        ? "at most once"
+           : transactional ? "exactly once"
+                           : "at least once");
     if (replays && transactional)
         printf("    its sources can be read again, and it shows only committed records\n");
     for (size_t i = 0; i < plan->source_count; i++)

@@ -25,7 +25,8 @@ static const struct command {
 
 static void list_commands(FILE *out) {
     (void)fputs("weir is a stream processor.\n\n", out);
-    for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++)
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+         command++)
         (void)fprintf(out, "  weir %s %s\n      %s\n", command->name, command->usage,
                       command->summary);
     (void)fputs("\nFor a command's flags: weir COMMAND --help\n", out);
@@ -62,7 +63,8 @@ static int dispatch(int argc, char **argv) {
         return EXIT_DONE;
     }
     struct nearest nearest = {word};
-    for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++) {
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+         command++) {
         if (strcmp(word, command->name) == 0)
             return command->run ? (int)obey(command, argv + 2) : command_new(argc - 2, argv + 2);
         nearest_offer(&nearest, weir_str(command->name));

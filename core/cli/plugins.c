@@ -7,13 +7,13 @@
 #include "plugin/catalog.h"
 
 static const char *const type_names[] = {
-    [WEIR_OPTION_BOOL] = "bool",         [WEIR_OPTION_INT] = "int",
-    [WEIR_OPTION_FLOAT] = "number",      [WEIR_OPTION_DURATION] = "duration",
-    [WEIR_OPTION_SIZE] = "size",         [WEIR_OPTION_CHOICE] = "choice",
-    [WEIR_OPTION_TEXT] = "text",         [WEIR_OPTION_PATH] = "path",
-    [WEIR_OPTION_PATTERN] = "glob",      [WEIR_OPTION_FIELD] = "field",
-    [WEIR_OPTION_MODEL] = "model",       [WEIR_OPTION_EXPRESSION] = "expression",
-    [WEIR_OPTION_VALUE] = "value",       [WEIR_OPTION_TRIGGER] = "trigger",
+    [WEIR_OPTION_BOOL] = "bool",       [WEIR_OPTION_INT] = "int",
+    [WEIR_OPTION_FLOAT] = "number",    [WEIR_OPTION_DURATION] = "duration",
+    [WEIR_OPTION_SIZE] = "size",       [WEIR_OPTION_CHOICE] = "choice",
+    [WEIR_OPTION_TEXT] = "text",       [WEIR_OPTION_PATH] = "path",
+    [WEIR_OPTION_PATTERN] = "glob",    [WEIR_OPTION_FIELD] = "field",
+    [WEIR_OPTION_MODEL] = "model",     [WEIR_OPTION_EXPRESSION] = "expression",
+    [WEIR_OPTION_VALUE] = "value",     [WEIR_OPTION_TRIGGER] = "trigger",
     [WEIR_OPTION_REDUCER] = "reducer",
 };
 
@@ -45,7 +45,8 @@ static void print_plugin(const char *name, const weir_plugin *plugin, bool markd
            plugin->summary);
     struct vocabulary vocabulary = {{plugin->options}, 1};
     rules_for(&vocabulary, plugin, false);
-    const char *heading = markdown ? "\n| Option | Type | Default | Meaning |\n|---|---|---|---|\n" : "\n";
+    const char *heading =
+        markdown ? "\n| Option | Type | Default | Meaning |\n|---|---|---|---|\n" : "\n";
     for (size_t i = 0; i < vocabulary.count; i++) {
         for (const weir_option *option = vocabulary.tables[i]; option->name; option++) {
             printf("%s", heading);

@@ -73,5 +73,6 @@ void report_summary(const struct run *run, enum outcome outcome, int64_t elapsed
                  count == 1 ? "record was" : "records were", run->rejects.path);
     if (outcome < OUTCOME_RETRY)
         log_line(LOG_INFO, "%s after %.2f s%s", outcome == OUTCOME_ENDED ? "done" : "stopped",
-                 (double)elapsed / 1000, outcome == OUTCOME_ENDED ? "" : "; the same command resumes");
+                 (double)elapsed / 1000,
+                 outcome == OUTCOME_ENDED ? "" : "; the same command resumes");
 }

@@ -70,15 +70,15 @@ static bool reset(struct task *task) {
     struct vault *vault = &task->vault;
     struct arena arena = {0};
     struct shaper shaper = {0};
-    weir_value notes = RECORD(&arena, {"phase", value_string(PHASE_BLANK)},
-                              {"time", weir_int(clock_wall())});
+    weir_value notes =
+        RECORD(&arena, {"phase", value_string(PHASE_BLANK)}, {"time", weir_int(clock_wall())});
     if (task->word) {
         const weir_record *rest =
             field_set(&shaper, &arena, spaces_of(vault),
                       field_new(&arena, &task->word, 1, WEIR_OPTIONAL), weir_absent());
-        notes = weir_nested(field_set(&shaper, &arena, vault->notes.record,
-                                      field_new(&arena, (const char *[]){"stages"}, 1, WEIR_OPTIONAL),
-                                      weir_nested(rest)));
+        notes = weir_nested(field_set(
+            &shaper, &arena, vault->notes.record,
+            field_new(&arena, (const char *[]){"stages"}, 1, WEIR_OPTIONAL), weir_nested(rest)));
     }
     bool done = vault_publish(vault, notes, NULL, 0, task->word ? vault->oldest : vault->newest + 1,
                               &task->problem);
@@ -108,10 +108,10 @@ static enum exit_status perform(const struct action *action, const char *folder,
     /* Dropping everything must work on damaged state too. */
     enum vault_mode mode = action->mode == VAULT_WRITE && !word ? VAULT_REPLACE : action->mode;
     bool opened = vault_open(&task.vault, folder, mode, &task.problem);
-    enum exit_status status = !opened                                          ? EXIT_FAILED
+    enum exit_status status = !opened                                         ? EXIT_FAILED
                               : action->run != back_up && !check_stage(&task) ? EXIT_MISTAKE
-                              : action->run(&task)                             ? EXIT_DONE
-                                                                               : EXIT_FAILED;
+                              : action->run(&task)                            ? EXIT_DONE
+                                                                              : EXIT_FAILED;
     vault_close(&task.vault);
     return status == EXIT_DONE ? status : complain(status, "%s", task.problem.text);
 }

@@ -9,9 +9,19 @@
 #include "base/text.h"
 #include "io/disk.h"
 
-enum { DEEPEST_INCLUDE = 10, DEEPEST_BRACKET = 64, MOST_LINES = 1000 * 1000 };
+enum {
+    DEEPEST_INCLUDE = 10,
+    DEEPEST_BRACKET = 64,
+    MOST_LINES = 1000 * 1000
+};
 
-enum token { TOKEN_BREAK, TOKEN_NAME, TOKEN_EQUALS, TOKEN_VALUE, TOKEN_STRING };
+enum token {
+    TOKEN_BREAK,
+    TOKEN_NAME,
+    TOKEN_EQUALS,
+    TOKEN_VALUE,
+    TOKEN_STRING
+};
 
 struct cursor {
     struct scan *scan;

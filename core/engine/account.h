@@ -25,9 +25,9 @@ struct counts {
 struct account {
     const struct stage *stage;
     struct engine *engine;
-    struct step *last;   /* whose batches are the stage's */
-    VECTOR(struct step *) keepers; /* of its state: one, or a lane for each share of the groups */
-    struct step *parser;           /* keeps the state of `parse` */
+    struct step *last;              /* whose batches are the stage's */
+    VECTOR(struct step *) keepers;  /* of its state: one, or a lane for each share of the groups */
+    struct step *parser;            /* keeps the state of `parse` */
     bool wants_marks, marks_wanted; /* it needs the watermark; a stage after it does */
     struct counts counts, counts_at_barrier; /* under the engine's lock */
     _Atomic uint64_t done, total;            /* a source's progress */

@@ -27,8 +27,8 @@ struct unsynced {
 
 struct barrier {
     uint64_t checkpoint;
-    bool last;  /* the input has ended */
-    bool final; /* the run stops here */
+    bool last;    /* the input has ended */
+    bool final;   /* the run stops here */
     bool arrived; /* at the end; under the engine's lock */
 
     pthread_mutex_t lock; /* for the rest */

@@ -76,8 +76,8 @@ struct batch {
     /* A vector with no capacity points into a parent. */
     row_list rows;
     VECTOR(struct mark) marks;
-    const struct key *keys;                 /* for each row, in a keyed stage */
-    VECTOR(const struct moment *) moments;  /* for each row, from one of several lanes */
+    const struct key *keys;                /* for each row, in a keyed stage */
+    VECTOR(const struct moment *) moments; /* for each row, from one of several lanes */
     struct reading reading;
     struct encoding encoding;
     weir_buffer bytes;

@@ -5,7 +5,8 @@
 #include "engine/scheduler.h"
 
 enum {
-    /* Checkpoints grow rarer where saving state would otherwise take over a twentieth of the time. */
+    /* Checkpoints grow rarer where saving state would otherwise take over a twentieth of the time.
+     */
     STALL_FACTOR = 20,
 };
 
@@ -20,7 +21,8 @@ static bool commit_sink(struct account *account, weir_value notes, bool recoveri
     context->scratch = &scratch;
     store_select_whole(context->store);
     weir_value token = value_member(space_notes(notes, account->stage->name), "token");
-    if (sink->plugin->commit && token.type != WEIR_ABSENT && (!recovering || context->facts.resumed))
+    if (sink->plugin->commit && token.type != WEIR_ABSENT &&
+        (!recovering || context->facts.resumed))
         context_check(context, sink->plugin->commit(sink->self, &sink->host, token));
     if (recovering && sink->plugin->abort && context->status == WEIR_OK)
         context_check(context, sink->plugin->abort(sink->self, &sink->host));

@@ -42,10 +42,11 @@ static void find_who_wants_marks(struct engine *engine) {
     for (size_t i = engine->setup.plan->stages.count; i-- > 0;) {
         struct account *account = &engine->accounts[i];
         const struct stage *stage = account->stage;
-        account->wants_marks = account->marks_wanted ||
-                               (stage->kind == WEIR_TRANSFORM && !transform_is_plain(stage));
+        account->wants_marks =
+            account->marks_wanted || (stage->kind == WEIR_TRANSFORM && !transform_is_plain(stage));
         for (size_t j = 0; j < stage->inputs.count; j++)
-            engine->accounts[stage->inputs.items[j].from->index].marks_wanted |= account->wants_marks;
+            engine->accounts[stage->inputs.items[j].from->index].marks_wanted |=
+                account->wants_marks;
     }
 }
 
@@ -120,7 +121,8 @@ static bool open_all(struct engine *engine, bool only_sinks) {
         struct context *context = engine->contexts.items[i];
         if (!context->step->account)
             context->shaper.lavish = false;
-        else if ((!only_sinks || context->facts.kind == WEIR_SINK) && !open_context(engine, context))
+        else if ((!only_sinks || context->facts.kind == WEIR_SINK) &&
+                 !open_context(engine, context))
             return false;
     }
     for (size_t i = 0; i < engine->steps.count; i++)

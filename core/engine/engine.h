@@ -94,7 +94,8 @@ static inline void engine_note_change(struct engine *engine) {
 /* Fails the engine if the context has failed. */
 static inline bool engine_check(struct engine *engine, const struct context *context) {
     return context->status == WEIR_OK ||
-           engine_fail(engine, context->status == WEIR_RETRY ? OUTCOME_RETRY : OUTCOME_FAILED, context->failure.text);
+           engine_fail(engine, context->status == WEIR_RETRY ? OUTCOME_RETRY : OUTCOME_FAILED,
+                       context->failure.text);
 }
 
 #endif

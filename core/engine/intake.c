@@ -55,8 +55,9 @@ static bool convert(struct context *context, const struct stamper *stamper, weir
             return false;
         record = field_set(&context->shaper, context->scratch, record, stamper->typed[i], value);
     }
-    if (stamper->model && !(record = mapping_apply(stamper->model, &context->shaper,
-                                                   context->scratch, NULL, record, &context->refusal)))
+    if (stamper->model &&
+        !(record = mapping_apply(stamper->model, &context->shaper, context->scratch, NULL, record,
+                                 &context->refusal)))
         return false;
     row->record = record;
     return true;
@@ -121,7 +122,8 @@ struct step *intake_new(struct account *account, struct step *reader) {
     size_t threads = account->engine->setup.threads;
     struct outlet last = {reader, ANY_PORT};
     if (stage->parts[PART_FORMAT].plugin)
-        last.step = step_for_part(account, &decoding, sizeof(struct step), last, PART_FORMAT, threads);
+        last.step =
+            step_for_part(account, &decoding, sizeof(struct step), last, PART_FORMAT, threads);
     if (stage->parts[PART_PARSE].plugin) {
         bool parallel = stage->parts[PART_PARSE].setup.traits & WEIR_PARALLEL;
         last.step = step_for_part(account, &parsing, sizeof(struct step), last, PART_PARSE,
@@ -130,8 +132,7 @@ struct step *intake_new(struct account *account, struct step *reader) {
             store_new(step_context(account->parser = last.step), false, 0);
     }
     if (stage->rules.time || stage->rules.model || stage->rules.types.count) {
-        struct step *step =
-            step_new(account->engine, account, &stamping, sizeof *step, 1, threads);
+        struct step *step = step_new(account->engine, account, &stamping, sizeof *step, 1, threads);
         step_connect(step, 0, last);
         for (size_t i = 0; i < threads; i++)
             step_seat(step, i, stamper_new(stage));

@@ -361,7 +361,8 @@ static struct batch *run(struct step *step, struct context *context, struct batc
         lane->place = AT_CLOCKS;
     }
     uint32_t position = context->turn.position;
-    struct batch *out = lane->out = context_direct(context, batch_after(batch_retain(inlet->current)));
+    struct batch *out = lane->out =
+        context_direct(context, batch_after(batch_retain(inlet->current)));
     set_position(lane, position);
     memset(&out->marks, 0, sizeof out->marks);
 

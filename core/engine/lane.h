@@ -14,8 +14,8 @@ struct lane {
     size_t index, count;
     bool owns[GROUP_COUNT];
     bool keyed, ordered, one_by_one;
-    int64_t yield;        /* 1 with WEIR_TIMERS_YIELD */
-    struct calls *calls;  /* with WEIR_WAITS */
+    int64_t yield;       /* 1 with WEIR_TIMERS_YIELD */
+    struct calls *calls; /* with WEIR_WAITS */
     struct projection projection;
 
     int64_t watermark; /* up to which timers are to fire */
@@ -31,7 +31,12 @@ struct lane {
     const struct batch *input;
     struct batch *out;
     size_t next_row, next_mark;
-    enum { AT_START, AT_CLOCKS, AT_ROWS, AT_END } place;
+    enum {
+        AT_START,
+        AT_CLOCKS,
+        AT_ROWS,
+        AT_END
+    } place;
     bool fired;
 };
 

@@ -35,7 +35,8 @@ static void end(struct step *step) {
     struct outfall *outfall = (struct outfall *)step;
     struct engine *engine = step->engine;
     struct barrier *barrier = outfall->wave_done ? outfall->wave.barrier : NULL;
-    for (size_t i = 0; (outfall->any_unread || barrier) && i < engine->setup.plan->stages.count; i++) {
+    for (size_t i = 0; (outfall->any_unread || barrier) && i < engine->setup.plan->stages.count;
+         i++) {
         struct account *account = &engine->accounts[i];
         account->counts.unread += outfall->unread[i];
         outfall->unread[i] = 0;

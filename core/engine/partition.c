@@ -87,9 +87,9 @@ static bool frame(struct partitions *partitions, struct partition *partition, we
     weir_status status = format->plugin->frame(format->self, &format->host, cut);
     if (status >= WEIR_RETRY || framer->status != WEIR_OK) {
         context_check(framer, status);
-        problem_set(&framer->failure, "%s (in %s)", framer->failure.text,
-                    labels_where(&framer->step->engine->labels, framer->scratch, partition->origin,
-                                 false));
+        problem_set(
+            &framer->failure, "%s (in %s)", framer->failure.text,
+            labels_where(&framer->step->engine->labels, framer->scratch, partition->origin, false));
         return false;
     }
     if (cut->skip > cut->bytes.size || cut->length > cut->bytes.size - cut->skip)
@@ -123,7 +123,12 @@ void partitions_cut(struct partitions *partitions, struct partition *partition, 
         set_capacity(&partition->bytes, 0);
     weir_text bytes = buffer_text(&partition->bytes);
     memset(partition->bytes.data + bytes.size, 0, WEIR_PADDING);
-    weir_cut cut = {sizeof cut, last, partition->lost, waiting, bytes, partition->layout,
+    weir_cut cut = {sizeof cut,
+                    last,
+                    partition->lost,
+                    waiting,
+                    bytes,
+                    partition->layout,
                     .max_record = partitions->max_record};
     struct reading *reading = &out->reading;
     reading->partition = partition->number;

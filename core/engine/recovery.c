@@ -21,8 +21,9 @@ static struct keepers keepers_of(struct engine *engine, weir_text space) {
     for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
         struct account *account = &engine->accounts[i];
         if (text_is(name, account->stage->name))
-            return point ? (struct keepers){account, &account->parser, !!account->parser, true}
-                         : (struct keepers){account, account->keepers.items, account->keepers.count};
+            return point
+                       ? (struct keepers){account, &account->parser, !!account->parser, true}
+                       : (struct keepers){account, account->keepers.items, account->keepers.count};
     }
     return (struct keepers){0};
 }

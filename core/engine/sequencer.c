@@ -68,7 +68,8 @@ static bool take_live(struct sequencer *sequencer) {
     EACH_FEED (feed, sequencer)
         if (feed->live && feed_peek(feed, &sequencer->swell) &&
             (!oldest || feed->first->wave.quiet < oldest->first->wave.quiet ||
-             (feed->first->wave.quiet == oldest->first->wave.quiet && feed->length > oldest->length)))
+             (feed->first->wave.quiet == oldest->first->wave.quiet &&
+              feed->length > oldest->length)))
             oldest = feed;
     /* A later batch has a wave of its own, in which the clock has caught up with it. */
     return oldest && oldest->first->wave.quiet <= sequencer->swell.wave.quiet &&
@@ -150,8 +151,8 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     bool has_input = false;
     EACH_FEED (feed, sequencer)
         has_input |= feed->first || !feed->announced;
-    *swell = (struct swell){{GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer),
-                             swell->wave.horizon}};
+    *swell = (struct swell){
+        {GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer), swell->wave.horizon}};
     sequencer->made_wave = sequencer->ticks;
     if (!has_input && !sequencer->ticks)
         return NULL;
@@ -200,8 +201,9 @@ static const struct step_type picking = {pick_share};
 
 void sequencer_new(struct engine *engine, struct reader *const *readers,
                    struct step *const *intakes, size_t count) {
-    struct sequencer *sequencer = step_new(
-        engine, count == 1 ? engine->accounts : NULL, &sequencer_type, sizeof *sequencer + count * sizeof(struct feed), count, 1);
+    struct sequencer *sequencer =
+        step_new(engine, count == 1 ? engine->accounts : NULL, &sequencer_type,
+                 sizeof *sequencer + count * sizeof(struct feed), count, 1);
     engine->sequencer = &sequencer->step;
     sequencer->step.woken = true;
     sequencer->count = count;

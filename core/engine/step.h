@@ -9,8 +9,8 @@ struct step;
 
 struct inlet {
     struct step *step;
-    uint32_t port;         /* of the rows that it takes */
-    struct batch **queue;  /* a ring */
+    uint32_t port;        /* of the rows that it takes */
+    struct batch **queue; /* a ring */
     size_t first, count, capacity;
     struct batch *current; /* a resumable step's, which it releases and clears when done */
     bool wave_done;        /* it waits for the other inlets to finish the wave */

@@ -7,7 +7,8 @@
 bool transform_is_plain(const struct stage *stage) {
     const weir_plugin *plugin = stage->parts[PART_MAIN].plugin;
     return stage_has(stage, WEIR_PARALLEL) && !stage_has(stage, WEIR_WAITS) &&
-           !stage->rules.key.count && !(stage->kind == WEIR_SINK && (plugin->prepare || plugin->commit));
+           !stage->rules.key.count &&
+           !(stage->kind == WEIR_SINK && (plugin->prepare || plugin->commit));
 }
 
 static struct batch *run_plain(struct step *step, struct context *context, struct batch *input) {
@@ -50,7 +51,8 @@ static struct batch *split(struct step *step, struct context *context, struct ba
         while (piece->marks.count && piece->marks.items[piece->marks.count - 1].position >= next)
             piece->marks.count--;
     }
-    while (piece->marks.count && piece->rows.count && piece->rows.items != inlet->current->rows.items &&
+    while (piece->marks.count && piece->rows.count &&
+           piece->rows.items != inlet->current->rows.items &&
            piece->marks.items->position < piece->rows.items->position) {
         piece->marks.items++;
         piece->marks.count--;

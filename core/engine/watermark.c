@@ -125,9 +125,10 @@ weir_value watermark_save(const struct watermark *watermark, struct arena *arena
     weir_value *items = ARENA_NEW(arena, weir_value, watermark->streams.count);
     for (size_t i = 0; i < watermark->streams.count; i++) {
         const struct stream *stream = &watermark->streams.items[i];
-        items[i] = RECORD(arena, {"partition", weir_int(stream->partition)},
-                          {"greatest", weir_int(stream->greatest)},
-                          {"suspect", weir_int(stream->suspect)}, {"heard", weir_int(stream->heard)});
+        items[i] =
+            RECORD(arena, {"partition", weir_int(stream->partition)},
+                   {"greatest", weir_int(stream->greatest)}, {"suspect", weir_int(stream->suspect)},
+                   {"heard", weir_int(stream->heard)});
     }
     return RECORD(arena, {"time", weir_int(watermark->mark.watermark)},
                   {"heard", weir_int(watermark->heard)},

@@ -44,7 +44,8 @@ void watermark_open(struct watermark *watermark, uint32_t partition, int64_t qui
 int64_t watermark_next_idle(const struct watermark *watermark);
 
 static inline bool watermark_raise(struct watermark *watermark, int64_t greatest) {
-    if (greatest == WEIR_TIME_START || greatest - watermark->out_of_order - 1 <= watermark->mark.watermark)
+    if (greatest == WEIR_TIME_START ||
+        greatest - watermark->out_of_order - 1 <= watermark->mark.watermark)
         return false;
     watermark->mark.watermark = greatest - watermark->out_of_order - 1;
     return true;

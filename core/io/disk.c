@@ -32,7 +32,9 @@ bool disk_failed(struct problem *problem, const char *action, const char *path) 
 }
 
 bool disk_read_file(const char *path, weir_buffer *contents, struct problem *problem) {
-    enum { STEP = 16 * 1024 };
+    enum {
+        STEP = 16 * 1024
+    };
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return disk_failed(problem, "read", path);

@@ -53,7 +53,8 @@ static bool read_top(const struct loading *loading, const struct plan_request *r
     const char *base = arena_printf(&plan->arena, "%.*s", stem, plan->path);
     const char *state = request->state_folder ? request->state_folder : top.state;
     plan->name = arena_string(&plan->arena, weir_str(top.name ? top.name : path_name(base)));
-    plan->state_folder = arena_printf(&plan->arena, state ? "%s" : "%s.state", state ? state : base);
+    plan->state_folder =
+        arena_printf(&plan->arena, state ? "%s" : "%s.state", state ? state : base);
     plan->checkpoint_interval = top.checkpoint;
     plan->restarts = top.restarts;
     for (const weir_option *option = sections; option->name; option++) {
@@ -107,12 +108,14 @@ static bool read_refresh(struct side_input *input, const struct stage *stage) {
     if (!refresh)
         return true;
     if (input->plan->endless)
-        return context_mistake(stage->host, place, "a table that follows its source is always fresh");
+        return context_mistake(stage->host, place,
+                               "a table that follows its source is always fresh");
     if (strcmp(refresh, "change") == 0)
         return stage->pattern ||
                context_mistake(stage->host, place, "only a table with a `path` can tell a change");
     return (duration_parse(weir_str(refresh), &input->refresh, &problem) && input->refresh) ||
-           context_mistake(stage->host, place, "refresh is a duration such as \"5m\", or \"change\"");
+           context_mistake(stage->host, place,
+                           "refresh is a duration such as \"5m\", or \"change\"");
 }
 
 static bool read_table(const struct loading *loading, struct setting *settings) {
@@ -186,7 +189,8 @@ struct plan *plan_load(const struct plan_request *request, struct problem *probl
     plan->scope->catalog =
         catalog_new(request->api, request->plugin_folders, request->plugin_folder_count,
                     path_folder(&plan->arena, plan->path));
-    struct loading loading = {plan, NULL, context_new(plan->scope, &(weir_facts){0}, NULL), problem};
+    struct loading loading = {plan, NULL, context_new(plan->scope, &(weir_facts){0}, NULL),
+                              problem};
     bool loaded = load(&loading, request);
     context_free(loading.context);
     if (loaded)

@@ -50,7 +50,7 @@ struct stage {
 struct side_input {
     weir_table *table;
     struct plan *plan;
-    int64_t refresh;     /* NEVER, or 0 for whenever its files change */
+    int64_t refresh; /* NEVER, or 0 for whenever its files change */
 };
 
 struct plan {

@@ -13,9 +13,9 @@ static struct vocabulary vocabulary_of(const struct stage *stage, bool is_table)
     const weir_plugin *plugin = stage->parts[PART_MAIN].plugin;
     struct vocabulary vocabulary = {{use_options, plugin->options}, PLUGIN_TABLES};
     rules_for(&vocabulary, plugin, is_table);
-    vocabulary_add(&vocabulary,
-                   stage->parts[PART_FORMAT].plugin ? stage->parts[PART_FORMAT].plugin->options
-                                                    : NULL);
+    vocabulary_add(&vocabulary, stage->parts[PART_FORMAT].plugin
+                                    ? stage->parts[PART_FORMAT].plugin->options
+                                    : NULL);
     return vocabulary;
 }
 
@@ -116,8 +116,8 @@ static bool try_part(struct stage *stage, enum part_role role) {
 }
 
 static bool configure_format(struct stage *stage) {
-    const char *use = stage->rules.format ? stage->rules.format
-                                          : stage->parts[PART_MAIN].setup.format;
+    const char *use =
+        stage->rules.format ? stage->rules.format : stage->parts[PART_MAIN].setup.format;
     use = use ? use : "json";
     const struct setting *place = setting_nearest(stage->settings, "format");
     struct setting *choice =

@@ -86,8 +86,9 @@ static bool load_library(struct catalog *catalog, struct loaded *loaded, struct 
     } entry = {dlsym(loaded->library, "weir_entry")};
     const weir_module *module = entry.address ? entry.call(WEIR_ABI_MAJOR, WEIR_ABI_MINOR) : NULL;
     if (!module)
-        return FAIL(problem, "%s is no plugin for weir's ABI %d.%d: it needs weir_entry, which "
-                             "WEIR_EXPORT defines",
+        return FAIL(problem,
+                    "%s is no plugin for weir's ABI %d.%d: it needs weir_entry, which "
+                    "WEIR_EXPORT defines",
                     path, WEIR_ABI_MAJOR, WEIR_ABI_MINOR);
     if (module->abi_major != WEIR_ABI_MAJOR || module->abi_minor > WEIR_ABI_MINOR)
         return FAIL(problem, "%s needs ABI %u.%u, and this weir has %d.%d; rebuild the plugin",

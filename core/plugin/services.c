@@ -21,12 +21,13 @@ static int32_t port(weir_host *host, const char *name) {
     return ports_find(context_of(host)->ports, name);
 }
 
-__attribute__((format(printf, 4, 0))) static weir_status
-fail(weir_host *host, weir_status status, const char *option, const char *format,
-     va_list arguments) {
+__attribute__((format(printf, 4, 0))) static weir_status fail(weir_host *host, weir_status status,
+                                                              const char *option,
+                                                              const char *format,
+                                                              va_list arguments) {
     const struct instance *instance = instance_of(host);
     /* Until the engine has it, an instance can fail only by what the pipeline says. */
-    const struct setting *place = option                    ? setting_nearest(instance->settings, option)
+    const struct setting *place = option ? setting_nearest(instance->settings, option)
                                   : instance->context->step ? NULL
                                                             : instance->settings;
     context_vfail(instance->context, status, place, format, arguments);

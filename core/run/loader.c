@@ -36,10 +36,10 @@ static void take(struct collector *collector, struct context *context, const str
     for (size_t i = 0; !error && i < table->key_count; i++) {
         const struct field *field = loader->key[i];
         if (weir_is_null(loader->values[i] = field_get(loader->key[i], row->record)))
-            error = error_record(context->step->engine->accounts, context->scratch, row, (weir_text){0},
-                                 arena_printf(context->scratch, "the key \"%s\" is missing%s",
-                                              table->key[i],
-                                              field->found ? "" : nearest_hint(&field->nearest).text));
+            error = error_record(
+                context->step->engine->accounts, context->scratch, row, (weir_text){0},
+                arena_printf(context->scratch, "the key \"%s\" is missing%s", table->key[i],
+                             field->found ? "" : nearest_hint(&field->nearest).text));
     }
     if (!error) {
         loader->rows += table_put(table, loader->values, row->record);

@@ -7,8 +7,8 @@
 
 struct loader;
 
-/* `owner` is stopped if the table fails for good. Bad rows of the first load go to `rejects`, unless
- * the run is `resumed` and has them already. */
+/* `owner` is stopped if the table fails for good. Bad rows of the first load go to `rejects`,
+ * unless the run is `resumed` and has them already. */
 struct loader *loader_start(const struct side_input *input, const struct engine_setup *setup,
                             struct rejects *rejects, bool resumed, struct pilot *owner);
 /* Waits until the first version is there, or the owner has been stopped. */

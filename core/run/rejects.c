@@ -86,13 +86,15 @@ bool rejects_retire(struct rejects *rejects, struct problem *problem) {
     if (stat(rejects->path, &status) != 0)
         return errno == ENOENT || disk_failed(problem, "read", rejects->path);
     char time[sizeof "20240501T080000Z"];
-    (void)strftime(time, sizeof time, "%Y%m%dT%H%M%SZ", gmtime_r(&status.st_mtime, &(struct tm){0}));
+    (void)strftime(time, sizeof time, "%Y%m%dT%H%M%SZ",
+                   gmtime_r(&status.st_mtime, &(struct tm){0}));
     char *path = formatted("%s/rejected-%s.jsonl", rejects->folder, time);
     for (unsigned copy = 2; access(path, F_OK) == 0; copy++) {
         free(path);
         path = formatted("%s/rejected-%s-%u.jsonl", rejects->folder, time, copy);
     }
-    bool renamed = rename(rejects->path, path) == 0 || disk_failed(problem, "rename", rejects->path);
+    bool renamed =
+        rename(rejects->path, path) == 0 || disk_failed(problem, "rename", rejects->path);
     free(path);
     return renamed;
 }

@@ -65,7 +65,8 @@ static enum outcome attempt(struct run *run) {
     struct engine_setup setup = setup_of(run);
     pilot_board(&run->pilot, NULL);
     struct engine *engine = pilot_board(&run->pilot, engine_new(&setup));
-    enum outcome outcome = is_in_phase(run, PHASE_ENDING) ? engine_finish(engine) : engine_run(engine);
+    enum outcome outcome =
+        is_in_phase(run, PHASE_ENDING) ? engine_finish(engine) : engine_run(engine);
     run->failure = engine->failure;
     return outcome;
 }
@@ -93,8 +94,8 @@ static enum outcome attempt_with_restarts(struct run *run) {
             return OUTCOME_FAILED;
         }
         if (restarts > run->plan->restarts) {
-            problem_set(&run->failure, "%s; giving up after %" PRId64 " restarts", run->failure.text,
-                        run->plan->restarts);
+            problem_set(&run->failure, "%s; giving up after %" PRId64 " restarts",
+                        run->failure.text, run->plan->restarts);
             return OUTCOME_FAILED;
         }
         int64_t backoff = LESSER(FIRST_BACKOFF << LESSER(restarts - 1, 16), LONGEST_BACKOFF);

@@ -81,7 +81,8 @@ static void write_entry(weir_buffer *json, struct arena *arena, weir_text space,
                                 {"state", slice_count ? entry->slices[0] : weir_null()}};
     size_t count = 3;
     if (slice_count > 1)
-        members[count++] = (struct member){"children", weir_array(entry->slices + 1, slice_count - 1)};
+        members[count++] =
+            (struct member){"children", weir_array(entry->slices + 1, slice_count - 1)};
     if (timers.size)
         members[count++] = (struct member){"timers", timers};
     if (entry->row_count)

@@ -116,7 +116,8 @@ void reorder_hold(struct store *store, const weir_held *row, uint64_t sequence, 
 }
 
 void reorder_withdraw(struct store *store, struct held *held) {
-    *(held->later ? &held->later->earlier : &entry_agenda(store, held->entry)->held) = held->earlier;
+    *(held->later ? &held->later->earlier : &entry_agenda(store, held->entry)->held) =
+        held->earlier;
     if (held->earlier)
         held->earlier->later = held->later;
     store_change(store, held->entry);

@@ -30,7 +30,7 @@ struct far_row {
 };
 
 struct reorder {
-    int64_t first; /* the time of the first row; WEIR_TIME_END if there is none */
+    int64_t first;       /* the time of the first row; WEIR_TIME_END if there is none */
     struct held **wheel; /* each slot's last row */
     uint64_t *occupied;  /* a bit for each slot */
     size_t span, wheel_count;

@@ -149,8 +149,8 @@ void snapshot_write(struct store *store, weir_text space, uint64_t checkpoint, b
             group->saved_size = packer.out.size;
         } else if (group->changes.count) {
             write_changes(&bench, group, &packer);
-            group->saved_size = GREATER(group->saved_size,
-                                        packer.out.size / group->changes.count * group->count);
+            group->saved_size =
+                GREATER(group->saved_size, packer.out.size / group->changes.count * group->count);
             changed_size += packer.out.size;
         }
         forget_changes(store, group);

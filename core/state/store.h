@@ -43,9 +43,9 @@ struct entry {
 /* What is pending for a key. An entry has one only while something is. */
 struct agenda {
     struct timer_list timers[CLOCK_COUNT];
-    struct held *held;   /* the latest of a list */
+    struct held *held;    /* the latest of a list */
     weir_call *last_call; /* see engine/calls.c */
-    uint32_t pins;       /* pointers to the entry from elsewhere */
+    uint32_t pins;        /* pointers to the entry from elsewhere */
 };
 
 struct __attribute__((packed, aligned(4))) slot {
@@ -64,8 +64,8 @@ struct group {
 struct store {
     struct context *context;
     struct entry *current;
-    uint64_t uses;                  /* counts the plugin's requests for state and timers */
-    size_t agenda_at, used_at;      /* 0 if entries have none */
+    uint64_t uses;             /* counts the plugin's requests for state and timers */
+    size_t agenda_at, used_at; /* 0 if entries have none */
     size_t slice_at[LARGEST_FAMILY], key_at;
     int64_t ttl, now; /* in event time */
     size_t table_size;

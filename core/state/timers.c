@@ -47,8 +47,9 @@ static void appoint(struct store *store, struct entry *entry, weir_clock clock, 
 }
 
 static void resize(struct store *store, struct timer_list *list, uint32_t capacity) {
-    list->items = pool_resize(&store->context->pool, list->items,
-                              list->capacity * sizeof(struct timer), capacity * sizeof(struct timer));
+    list->items =
+        pool_resize(&store->context->pool, list->items, list->capacity * sizeof(struct timer),
+                    capacity * sizeof(struct timer));
     list->capacity = capacity;
 }
 

@@ -133,7 +133,8 @@ bool vault_read(const struct vault *vault, block_visitor *visit, void *data,
     bool sound = true;
     for (uint64_t at = vault->oldest; sound && at && at <= vault->newest; at++) {
         struct reading reading = {.problem = problem};
-        sound = begin_reading(&reading, vault->folder, at) && read_blocks(&reading, at, visit, data);
+        sound =
+            begin_reading(&reading, vault->folder, at) && read_blocks(&reading, at, visit, data);
         end_reading(&reading);
     }
     return sound;
@@ -177,7 +178,8 @@ static void delete_needless(struct vault *vault) {
     }
 }
 
-bool vault_open(struct vault *vault, const char *folder, enum vault_mode mode, struct problem *problem) {
+bool vault_open(struct vault *vault, const char *folder, enum vault_mode mode,
+                struct problem *problem) {
     bool write = mode != VAULT_READ;
     *vault = (struct vault){folder, -1, .lowest_file = UINT64_MAX, .notes = weir_null()};
     if ((write && !lock(vault, problem)) || !list_files(vault, problem))
