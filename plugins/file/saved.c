@@ -14,7 +14,7 @@ weir_value entry_save(weir_host *host, const char *name, const void *numbers, si
 const char *entry_load(weir_host *host, weir_value entry, void *numbers, size_t size) {
     size_t count = size / sizeof(int64_t);
     if (entry.type != WEIR_ARRAY || entry.size != 1 + count || entry.items[0].type != WEIR_TEXT) {
-        weir_fail(host, "the saved state is not this stage's; run with --fresh to start over");
+        weir_fail(host, "it is not a file source's or sink's");
         return NULL;
     }
     for (size_t i = 0; i < count; i++)

@@ -265,5 +265,5 @@ def test_nothing_wakes_an_idle_run(weir):
 
 def test_follow_cannot_be_dropped_from_a_stopped_run(weir):
     weir.stop(begin(weir))
-    assert "--fresh" in weir.run(pipeline(), exit=1).stderr
+    assert "`follow` has changed" in weir.run(pipeline(), exit=2).stderr
     assert weir.records() == numbered(0, 3)

@@ -128,7 +128,11 @@ weir_status staged_revise(struct sink *sink, struct output *output) {
     reader.fed = output->is.header_size;
     output->is.staged = 0;
     sink->latest = NULL;
-    weir_status status = copy_revised(sink, output, &reader, descriptor, path);
+    /* The header goes first, as making it would overwrite the revised rows. */
+    char new_path[PATH_MAX];
+    weir_status status = output_open(sink, output, new_path);
+    if (status == WEIR_OK)
+        status = copy_revised(sink, output, &reader, descriptor, path);
     reader_close(&reader);
     close_descriptor(&descriptor);
     return status;

@@ -81,8 +81,7 @@ static weir_value save(void *self, weir_host *host, void *state) {
 static weir_status load(void *self, weir_host *host, void *state, weir_value saved) {
     struct source *source = self;
     if (saved.type != WEIR_ARRAY || saved.size != 2 || saved.items[0].integer != source->follows)
-        return weir_fail(host, "`follow` has changed since the checkpoint; change it back, or run "
-                               "with --fresh to start over");
+        return weir_fail(host, "`follow` has changed since the checkpoint");
     return source->follows ? follower_load(&source->follower, saved.items[1])
                            : finite_load(&source->finite, saved.items[1]);
 }
