@@ -110,31 +110,31 @@ static void set_timer(const struct delay *delay, weir_host *host) {
     weir_timer_set(host, WEIR_WALL_CLOCK, timeline_start(&delay->dues), 0);
 }
 
+static void take(struct delay *delay, weir_host *host, const weir_row *row, int64_t due) {
+    struct parcel *parcel = select_parcel(host, delay->filling);
+    put(host, parcel, due, row, weir_to_text(host, weir_nested(row->record)));
+    if (parcel->count == PARCEL_SIZE)
+        delay->filling++;
+    if (parcel->count > 1 && due >= parcel->due.time && row->time >= parcel->hold.time)
+        return;
+    bool soonest = due < timeline_start(&delay->dues);
+    schedule(delay, parcel);
+    weir_hold(host, timeline_start(&delay->holds));
+    if (soonest)
+        set_timer(delay, host);
+}
+
 static weir_status process(void *self, weir_host *host, const weir_row *rows, size_t count) {
     struct delay *delay = self;
-    int64_t now = weir_now(host, WEIR_WALL_CLOCK), first_due = timeline_start(&delay->dues);
-    struct parcel *parcel = NULL;
+    int64_t now = weir_now(host, WEIR_WALL_CLOCK);
     for (const weir_row *row = rows; row < rows + count; row++) {
         int64_t due = delay->from_event ? time_plus(row->time, delay->after_event)
                                         : time_plus(now, delay->by);
-        if (due <= now) {
+        if (due <= now)
             weir_emit(host, row, row->record);
-            continue;
-        }
-        if (!parcel)
-            parcel = select_parcel(host, delay->filling);
-        put(host, parcel, due, row, weir_to_text(host, weir_nested(row->record)));
-        if (parcel->count == PARCEL_SIZE) {
-            schedule(delay, parcel);
-            delay->filling++;
-            parcel = NULL;
-        }
+        else
+            take(delay, host, row, due);
     }
-    if (parcel)
-        schedule(delay, parcel);
-    if (timeline_start(&delay->dues) < first_due)
-        set_timer(delay, host);
-    weir_hold(host, timeline_start(&delay->holds));
     return WEIR_OK;
 }
 
@@ -168,7 +168,8 @@ static size_t release_run(struct delay *delay, weir_host *host, int64_t now) {
 
 static weir_status on_timer(void *self, weir_host *host, const weir_timer *timer) {
     struct delay *delay = self;
-    int64_t now = weir_now(host, WEIR_WALL_CLOCK);
+    /* Timers fire early only if the host has overruled the hold, and then nothing may stay. */
+    int64_t now = weir_ending(host) ? WEIR_TIME_END - 1 : weir_now(host, WEIR_WALL_CLOCK);
     for (size_t released = 0; released < MOST_AT_ONCE && timeline_start(&delay->dues) <= now;)
         released += release_run(delay, host, now);
     if (delay->dues.root)
