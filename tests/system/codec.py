@@ -58,15 +58,20 @@ def line_of(rejection):
     return int(rejection["where"].rsplit(":", 1)[1])
 
 
-def read(weir, format, content, source="", most=None):
-    """Reads content whole, or in pieces of at most `most` bytes. Gives the output and what was set aside."""
-    weir.write("input", content)
+def reading(weir, format, source="", most=None):
+    """A pipeline that reads the file "input" whole, or in pieces of at most `most` bytes."""
     conf = pipeline(input="input", source=f'format = "{format}"; {source}')
     if most:
         if not (weir.folder / "plugins/drip.so").exists():
             weir.compile("drip", DRIP)
         conf = conf.replace('use = "file";', f'use = "drip"; most = {most};', 1)
-    weir.write("pipeline.conf", conf)
+    return conf
+
+
+def read(weir, format, content, source="", most=None):
+    """Gives the output and what was set aside."""
+    weir.write("input", content)
+    weir.write("pipeline.conf", reading(weir, format, source, most))
     done = subprocess.run([weir.program, "run", "pipeline.conf"], cwd=weir.folder, timeout=PATIENCE,
                           capture_output=True, text=True, errors="replace")
     rejected = weir.rejected()

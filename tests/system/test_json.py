@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from codec import check_live, random_text, read, read_every_way, read_from_pipe
-from harness import jsonl, pipeline
+from codec import check_live, random_text, read, read_every_way, read_from_pipe, reading
+from harness import jsonl
 
 A, B, C = {"n": 1}, {"n": 2, "in": [{"x": "}\n{"}, {"y": []}]}, {"n": 3}
 
@@ -41,7 +41,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_agrees_with_python(weir, layout):
     rng = random.Random(layout)
-    records = [random_record(rng) for _ in range(2500)]
+    records = [random_record(rng) for _ in range(3000)]
     content = LAYOUTS[layout](records)
     assert len(content) > 128 << 10
     assert read_every_way(weir, "json", content) == (jsonl(records), [])
@@ -137,9 +137,9 @@ def test_bad_utf8_points_to_the_encoding(weir):
 
 
 @pytest.mark.parametrize("format", ["json", "csv", "lines"])
-def test_utf16_fails_with_the_setting_that_reads_it(weir, format):
-    weir.write("in.jsonl", '{"n":1}\n'.encode("utf-16"))
-    assert 'encoding = "UTF-16"' in weir.run(pipeline(source=f'format = "{format}";'), exit=1).stderr
+def test_utf16_that_the_source_has_not_decoded_fails_the_run(weir, format):
+    weir.write("input", '{"n":1}\n'.encode("utf-16"))
+    assert 'encoding = "UTF-16"' in weir.run(reading(weir, format, most=1), exit=1).stderr
 
 
 @pytest.mark.parametrize("steps", [

@@ -101,15 +101,17 @@ static struct profile as_header(struct sample *sample, size_t index) {
     weir_text row = sample->rows[index];
     if (sample->text.separator)
         return profile_of(row, sample->text.separator);
-    struct profile best = {0};
-    size_t best_score = 0;
+    struct profile candidates[sizeof CSV_USUAL_SEPARATORS], best = {0};
+    size_t count = 0, best_score = 0;
     for (const char *separator = CSV_USUAL_SEPARATORS; *separator; separator++) {
-        struct profile profile = profile_of(row, *separator);
-        if (profile.cells == 1)
-            continue;
-        size_t score = profile.cells - (*separator == ',' ? profile.loose : 0);
-        if (has_row(sample, index + 1) &&
-            profile_of(sample->rows[index + 1], *separator).cells == profile.cells)
+        candidates[count] = profile_of(row, *separator);
+        count += candidates[count].cells > 1;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct profile profile = candidates[i];
+        size_t score = profile.cells - (profile.separator == ',' ? profile.loose : 0);
+        if (count > 1 && has_row(sample, index + 1) &&
+            profile_of(sample->rows[index + 1], profile.separator).cells == profile.cells)
             score += row.size;
         if (score > best_score) {
             best = profile;
