@@ -1,5 +1,7 @@
 /* A script's `options`: from its declarations to the plugin's table, and from an instance to
  * ctx.options. */
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "library.h"
@@ -57,15 +59,26 @@ static const char *text_member(lua_State *lua, script *loaded, const char *name)
 }
 
 /* A bound is a number, or for a duration also text. */
-static double bound_member(lua_State *lua, const char *name, const weir_option *option) {
+static double bound_member(lua_State *lua, const char *name, const weir_option *option,
+                           double none) {
     int type = lua_getfield(lua, -1, name);
-    double bound = lua_tonumber(lua, -1);
+    double bound = type == LUA_TNIL ? none : lua_tonumber(lua, -1);
     if (type == LUA_TSTRING && option->type == WEIR_OPTION_DURATION)
         bound = (double)library_check_duration(lua, -1);
     else if (type != LUA_TNIL && type != LUA_TNUMBER)
         luaL_error(lua, "option \"%s\": %s must be a number", option->name, name);
     lua_pop(lua, 1);
     return bound;
+}
+
+/* To the host a bound of 0 can mean none, so a script's 0 has to be put another way. */
+static void read_range(lua_State *lua, weir_option *option) {
+    option->min = bound_member(lua, "min", option, -HUGE_VAL);
+    option->max = bound_member(lua, "max", option, HUGE_VAL);
+    if (option->max == 0)
+        option->max = DBL_TRUE_MIN;
+    else if (option->min == -HUGE_VAL && option->max == HUGE_VAL)
+        option->min = option->max = 0;
 }
 
 static const char *choices_member(lua_State *lua, script *loaded) {
@@ -127,8 +140,7 @@ static weir_option read_declaration(lua_State *lua, script *loaded) {
     if ((option.type == WEIR_OPTION_CHOICE) != (option.choices != NULL))
         luaL_error(lua, "option \"%s\": `choices` and the type \"choice\" go together",
                    option.name);
-    option.min = bound_member(lua, "min", &option);
-    option.max = bound_member(lua, "max", &option);
+    read_range(lua, &option);
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         lua_getfield(lua, -1, flags[i].name);
         option.flags |= lua_toboolean(lua, -1) ? flags[i].flag : 0;

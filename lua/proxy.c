@@ -91,7 +91,7 @@ static void push_extras(lua_State *lua, int index, proxy *self) {
 static int push_extra(lua_State *lua, int index, lua_Integer key) {
     lua_getiuservalue(lua, index, PROXY_EXTRAS);
     int type = lua_rawgeti(lua, -1, key);
-    lua_remove(lua, -2);
+    lua_replace(lua, -2);
     return type;
 }
 

@@ -175,7 +175,7 @@ static inline void script_begin(stage *self, call *next, script_function functio
 static inline void script_push_function(lua_State *lua, script_function function) {
     vm_push(lua, ANCHOR_FUNCTIONS);
     lua_rawgeti(lua, -1, function + 1);
-    lua_remove(lua, -2);
+    lua_replace(lua, -2);
 }
 
 /* Begins the plain call and pushes its function. */

@@ -33,7 +33,7 @@ void script_free_states(script_states *states) {
 static void push_live(lua_State *lua, const weir_value *cell) {
     vm_push(lua, ANCHOR_STATES);
     lua_rawgeti(lua, -1, cell->integer + 1);
-    lua_remove(lua, -2);
+    lua_replace(lua, -2);
 }
 
 static void push_cold(lua_State *lua, const weir_value *cell) {

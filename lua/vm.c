@@ -14,13 +14,14 @@ enum {
     BALLAST = 128 << 10,
 };
 
+static void *exit_for_memory(void) {
+    (void)fputs("weir: out of memory\n", stderr);
+    _Exit(EXIT_FAILURE);
+}
+
 void *must_resize(void *memory, size_t size) {
     memory = realloc(memory, size ? size : 1);
-    if (!memory) {
-        (void)fputs("weir: out of memory\n", stderr);
-        _Exit(EXIT_FAILURE);
-    }
-    return memory;
+    return memory ? memory : exit_for_memory();
 }
 
 void *must_allocate(size_t size) {
@@ -38,17 +39,20 @@ static void *allocate(void *data, void *block, size_t old_size, size_t new_size)
     else
         watch_before_freeing(&machine->watch);
     size_t used = machine->memory_used - old_size + new_size;
-    if (new_size == 0) {
-        free(block);
-        block = NULL;
-    } else if (machine->unlimited || new_size <= old_size) {
-        block = must_resize(block, new_size);
-    } else if (used > (size_t)machine->settings.memory + BALLAST ||
-               !(block = block ? realloc(block, new_size) : malloc(new_size))) {
+    bool may_fail = new_size > old_size && !machine->unlimited;
+    if (may_fail && used > (size_t)machine->settings.memory + BALLAST)
         return NULL;
+    void *moved = NULL;
+    if (new_size) {
+        moved =
+            block ? realloc(block, spare_size(new_size)) : spares_take(&machine->spares, new_size);
+        if (!moved)
+            return may_fail ? NULL : exit_for_memory();
+    } else if (block) {
+        spares_give(&machine->spares, block, old_size);
     }
     machine->memory_used = used;
-    return block;
+    return moved;
 }
 
 static const char *push_memory_message(lua_State *lua) {
@@ -232,5 +236,6 @@ void vm_free(vm *machine) {
         return;
     watchdog_remove(&machine->watch);
     lua_close(machine->lua);
+    spares_free(&machine->spares);
     free(machine);
 }

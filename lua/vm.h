@@ -7,6 +7,7 @@
 #include <lua.h>
 #include <weir.h>
 
+#include "spares.h"
 #include "watchdog.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -70,6 +71,7 @@ typedef struct vm {
 
     struct waiter *waiter; /* of the current call; NULL where nothing can wait */
 
+    spares spares;
     size_t memory_used;
     size_t scratch_used; /* of the host's, by the current call; it has the same limit */
     bool unlimited;      /* while weir's own bookkeeping runs */

@@ -51,7 +51,7 @@ def test_names_and_literals(weir, expression, value):
     ("name .. speed", '"speed" is null'),
     ("math.abs(speed)", '"speed" is null'),
     ("name < 5", '"name" is text'),
-    ("ok // 0", "attempt to perform 'n//0'"),
+    ("assert(ok > 1, 'too few')", "too few"),
     ("io.open('in.jsonl')", "io.open"),
 ])
 def test_an_error_names_the_field(weir, expression, cause):
