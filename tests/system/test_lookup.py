@@ -139,7 +139,7 @@ def test_a_swapped_file_is_used_unless_it_is_broken(weir, refresh):
     eventually(lambda: name_now(weir) == "linked")
 
     swap_in(weir.write("next", jsonl([{"id": 1, "name": "broken"}]) + '{"id": 2, "na'))
-    eventually(lambda: "last good" in weir.text("stderr"), "the warning")
+    eventually(lambda: "stays as it was" in weir.text("stderr"), "the warning")
     assert name_now(weir) == "linked"
 
     swap_in(weir.write("next", [{"id": 1, "name": "mended"}]))

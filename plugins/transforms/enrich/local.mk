@@ -2,7 +2,8 @@ ENRICH_MERGE = plugins/transforms/enrich/merge.h
 ENRICH_TIMELINE = plugins/transforms/enrich/timeline.c plugins/transforms/enrich/timeline.h
 
 plugin_LTLIBRARIES += plugins/lookup.la
-plugins_lookup_la_SOURCES = plugins/transforms/enrich/lookup.c $(ENRICH_MERGE)
+plugins_lookup_la_SOURCES = plugins/transforms/enrich/lookup.c $(ENRICH_MERGE) \
+	plugins/transforms/enrich/scratch_text.h
 plugins_lookup_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 plugin_LTLIBRARIES += plugins/join.la

@@ -2,12 +2,13 @@
 #include <math.h>
 
 #include "merge.h"
+#include "scratch_text.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum {
     ROWS_AT_ONCE = 64, /* few enough that the rows found are still in the cache when copied */
-    MOST_SHOWN = 80
+    MOST_SHOWN = 200
 };
 
 enum missing {
@@ -25,8 +26,8 @@ struct lookup {
 
     const weir_table *rows;
     weir_value *keys;
-    weir_field *distance;      /* NULL unless it matches by position */
-    weir_field *row_fields[2]; /* a row's latitude and longitude, until one row has shown them */
+    weir_field *distance; /* NULL unless it matches by position */
+    bool positions_checked;
 };
 
 static const weir_option options[] = {
@@ -43,25 +44,17 @@ static const weir_option options[] = {
     {0},
 };
 
-static void position_fields(weir_host *host, weir_field *fields[2]) {
+static weir_status configure_nearest(struct lookup *lookup, weir_host *host) {
     static const char *const lats[] = {"lat", "latitude", "stop_lat"};
     static const char *const lons[] = {"lon", "lng", "long", "longitude", "stop_lon"};
-    fields[0] = weir_field_among(host, lats, COUNT_OF(lats), WEIR_NEEDED);
-    fields[1] = weir_field_among(host, lons, COUNT_OF(lons), WEIR_NEEDED);
-}
-
-static weir_status configure_nearest(struct lookup *lookup, weir_host *host) {
     if (!lookup->on.count) {
-        weir_field *fields[2];
-        position_fields(host, fields);
         weir_setting *items = weir_scratch(host, 2 * sizeof *items);
-        items[0].field = fields[0];
-        items[1].field = fields[1];
+        items[0].field = weir_field_among(host, lats, COUNT_OF(lats), WEIR_NEEDED);
+        items[1].field = weir_field_among(host, lons, COUNT_OF(lons), WEIR_NEEDED);
         lookup->on = (weir_list){2, items};
     }
     if (lookup->on.count != 2)
         return weir_mistake(host, "on", "with nearest, \"on\" names a latitude and a longitude");
-    position_fields(host, lookup->row_fields);
     lookup->distance = weir_field_named(host, "distance_m", WEIR_OPTIONAL);
     return WEIR_OK;
 }
@@ -99,6 +92,10 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     return status == WEIR_OK ? merge_configure(&lookup->merge, host) : status;
 }
 
+static int shown(size_t size) {
+    return size < MOST_SHOWN ? (int)size : MOST_SHOWN;
+}
+
 static void reject_missing(const struct lookup *lookup, weir_host *host, const weir_row *row) {
     weir_value *values = weir_scratch(host, lookup->on.count * sizeof *values);
     for (size_t i = 0; i < lookup->on.count; i++) {
@@ -106,10 +103,9 @@ static void reject_missing(const struct lookup *lookup, weir_host *host, const w
         values[i] = weir_is_null(value) ? weir_null() : value;
     }
     weir_text wanted = weir_to_text(host, weir_array(values, lookup->on.count));
-    size_t shown = wanted.size - 2; /* without the brackets */
+    wanted = (weir_text){wanted.data + 1, wanted.size - 2}; /* without the brackets */
     weir_reject(host, row, "table \"%s\" has no row %s %.*s", lookup->table,
-                lookup->distance ? "near" : "for", (int)(shown < MOST_SHOWN ? shown : MOST_SHOWN),
-                wanted.data + 1);
+                lookup->distance ? "near" : "for", shown(wanted.size), wanted.data);
 }
 
 static void miss(const struct lookup *lookup, weir_host *host, const weir_row *row) {
@@ -140,16 +136,23 @@ static double degrees(weir_host *host, weir_field *field, const weir_record *rec
     return weir_is_null(number) ? NAN : weir_real(number);
 }
 
-/* Reads rows through fields that are needed, so that the host reports a table with no positions. */
+/* A table in which no row has a position is a mistake, like a field that no record has. */
 static void check_positions(struct lookup *lookup, weir_host *host) {
-    size_t count;
-    const weir_record *const *rows = weir_table_rows(host, lookup->rows, &count);
-    for (size_t axis = 0; count && axis < 2; axis++) {
-        size_t i = 0;
-        while (i < count && weir_get(host, lookup->row_fields[axis], rows[i]).type == WEIR_ABSENT)
-            i++;
-        lookup->row_fields[axis] = NULL;
-    }
+    lookup->positions_checked = true;
+    size_t count = 0;
+    const weir_record *const *rows = NULL;
+    if (!weir_table_nearest(host, lookup->rows, 0, 0, &(double){INFINITY}))
+        rows = weir_table_rows(host, lookup->rows, &count);
+    if (!count)
+        return;
+    weir_text first = weir_to_text(host, weir_nested(rows[0]));
+    const char *complaint = scratch_printf(
+        host, "no row of table \"%s\" has a position in \"lat\" and \"lon\"; the first is %.*s",
+        lookup->table, shown(first.size), first.data);
+    if (weir_about(host)->endless)
+        weir_log(host, WEIR_WARNING, "%s", complaint);
+    else
+        weir_fail(host, "%s", complaint);
 }
 
 static void match_position(struct lookup *lookup, weir_host *host, const weir_row *row) {
@@ -162,7 +165,7 @@ static void match_position(struct lookup *lookup, weir_host *host, const weir_ro
         weir_emit(host, row, weir_set(host, record, lookup->distance, weir_float(meters)));
         return;
     }
-    if (lookup->row_fields[0])
+    if (!lookup->positions_checked)
         check_positions(lookup, host);
     miss(lookup, host, row);
 }
