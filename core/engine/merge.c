@@ -106,13 +106,16 @@ static bool comes_before(const struct merge *merge, struct head a, struct head b
 static bool interleave(struct merge *merge, struct batch *out) {
     struct head *heads = ARENA_NEW(&out->arena, struct head, merge->step.inlet_count);
     size_t count = 0;
+    bool all_here = true;
     for (size_t i = 0; i < merge->step.inlet_count; i++) {
         heads[count] = (struct head){next_rank(merge, i), i};
         if (heads[count].rank != EXHAUSTED)
             batch_depend(out, merge->step.inlets[heads[count++].index].current);
-        else if (merge->step.inlets[i].current && !finish_batch(merge, i))
-            return false;
+        else if (merge->step.inlets[i].current)
+            all_here &= finish_batch(merge, i);
     }
+    if (!all_here)
+        return false;
     while (count) {
         struct head *first = heads;
         for (struct head *head = heads + 1; head < heads + count; head++)

@@ -34,16 +34,19 @@ static bool is_ready(const struct step *step) {
 
 static struct step *choose(const struct engine *engine) {
     struct step *cramped = NULL;
-    bool all_still = !engine->running;
+    bool all_still = !engine->running, held_up = false;
     for (size_t i = engine->steps.count; i-- > 0;) {
         struct step *step = engine->steps.items[i];
-        /* A source that is parked says nothing of what the steps behind it wait for. */
-        all_still &= !step->claimed && !(step->is_parked && step->inlet_count);
-        if (!is_ready(step))
+        all_still &= !step->claimed;
+        if (!is_ready(step)) {
+            /* A parked step is reason enough for full queues before it, but not for those after. */
+            held_up |= step->is_parked && step->inlet_count;
             continue;
+        }
         if (has_room(step))
             return step;
-        cramped = cramped ? cramped : step;
+        if (!cramped && !held_up)
+            cramped = step;
     }
     /* Branches that meet again can each wait for the other. Then one must outgrow its queue. */
     return all_still ? cramped : NULL;

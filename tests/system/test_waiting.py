@@ -162,3 +162,16 @@ def test_a_request_that_would_be_something_else_is_not_sent(weir, serve, request
     assert run_script(weir, script, [{}], exit=3) == []
     assert not service.calls
     assert any(word in weir.rejected()[0]["error"] for word in ("header", "method", "URL"))
+
+
+def test_branches_that_wait_at_different_paces_meet_again(weir):
+    weir.write("slow.lua", 'return function(r) weir.sleep("1ms") return r end')
+    weir.write("in.jsonl", numbered(300))
+    weir.run("""
+        sources = { input = { use = "file"; path = "in.jsonl"; }; };
+        transforms = {
+          narrow = { use = "./slow.lua"; from = "input"; concurrency = 2; };
+          wide = { use = "./slow.lua"; from = "input"; concurrency = 20; };
+        };
+        sinks = { out = { use = "file"; from = ["narrow", "wide", "input"]; path = "out.jsonl"; }; };""")
+    assert sorted(record["n"] for record in weir.records()) == sorted([*range(300)] * 3)
