@@ -70,7 +70,7 @@ static bool can_merge(struct turn *turn) {
     return false;
 }
 
-static struct berth find_berth(struct turn *turn, int64_t time) {
+static inline struct berth find_berth(struct turn *turn, int64_t time) {
     struct window *next = timeline_after(turn->line, time - 1);
     if (next && next->sealed && next->end == time)
         next = next->later;
@@ -158,7 +158,7 @@ void assign_row(struct turn *turn, const weir_row *row) {
 
 void assign_backlog_row(struct turn *turn, const weir_row *row) {
     const struct stage *stage = turn->stage;
-    turn->line = &turn->key->waiting->backlog;
+    turn->line = &key_backlog(turn)->windows;
     if (stage->kind == SESSION)
         assign_session(turn, row);
     else

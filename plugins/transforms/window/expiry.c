@@ -23,7 +23,7 @@ static void pass_windows(struct turn *turn, const char *reason) {
 }
 
 void expiry_on_timer(struct turn *turn, int64_t time) {
-    struct alarm *alarm = &turn->key->alarm;
+    struct alarm *alarm = &turn->key->event;
     if (!alarm->set || alarm->time != time)
         return;
     alarm->set = false;

@@ -111,12 +111,12 @@ static size_t backlog_due(const struct turn *turn, struct look *look,
 }
 
 static void look_at_backlog(struct turn *turn, struct look *look) {
-    struct waiting *waiting = turn->key->waiting;
-    struct backlog_row *rows = waiting->rows.items;
+    struct backlog *backlog = key_backlog(turn);
+    struct backlog_row *rows = backlog->rows.items;
     int64_t still_held = WEIR_TIME_END;
-    if (waiting->rows.count) {
-        qsort(rows, waiting->rows.count, sizeof *rows, by_time);
-        size_t due = backlog_due(turn, look, rows, waiting->rows.count);
+    if (backlog->rows.count) {
+        qsort(rows, backlog->rows.count, sizeof *rows, by_time);
+        size_t due = backlog_due(turn, look, rows, backlog->rows.count);
         for (size_t i = 0; i < due; i++) {
             weir_row row = row_revive(turn, rows[i].held.row);
             turn->watermark = rows[i].watermark;
@@ -125,39 +125,39 @@ static void look_at_backlog(struct turn *turn, struct look *look) {
                 assign_backlog_row(turn, &row);
             row_discard(turn->host, &rows[i].held.row);
         }
-        waiting->rows.count -= due;
-        memmove(rows, rows + due, waiting->rows.count * sizeof *rows);
-        if (waiting->rows.count)
+        backlog->rows.count -= due;
+        memmove(rows, rows + due, backlog->rows.count * sizeof *rows);
+        if (backlog->rows.count)
             still_held = rows->held.row.time;
         else
-            list_free(turn->host, &waiting->rows, sizeof *rows);
+            list_free(turn->host, &backlog->rows, sizeof *rows);
     }
-    turn->line = &waiting->backlog;
+    turn->line = &backlog->windows;
     fire_quiet(turn, look, still_held);
     turn->line = &turn->key->live;
 }
 
 void quiet_hold(struct turn *turn, const weir_row *row) {
-    struct waiting *waiting = turn->key->waiting;
+    struct backlog *backlog = key_backlog(turn);
     struct backlog_row held = {
-        {row_keep(turn->host, *row), turn->arrived}, turn->watermark, waiting->arrivals++};
-    *(struct backlog_row *)list_add(turn->host, &waiting->rows, sizeof held) = held;
+        {row_keep(turn->host, *row), turn->arrived}, turn->watermark, backlog->arrivals++};
+    *(struct backlog_row *)list_add(turn->host, &backlog->rows, sizeof held) = held;
 }
 
 weir_status quiet_on_timer(struct turn *turn, const weir_timer *timer) {
-    struct waiting *waiting = turn->key->waiting;
+    struct alarm *alarm = &turn->key->quiet;
     int64_t patience = turn->stage->patience;
-    if (!waiting || !waiting->alarm.set || waiting->alarm.time != timer->time)
+    if (!alarm->set || alarm->time != timer->time)
         return WEIR_OK;
     int64_t now = greater(timer->time, weir_now(turn->host, WEIR_QUIET_CLOCK));
     struct look look = {weir_ending(turn->host) ? WEIR_TIME_END : now - patience, WEIR_TIME_END};
-    look_at_backlog(turn, &look);
+    if (turn->key->backlog)
+        look_at_backlog(turn, &look);
     weir_status status = look_at_live(turn, &look);
-    waiting->alarm.set = false;
+    alarm->set = false;
     if (look.oldest != WEIR_TIME_END) {
         int64_t delay = lesser(look.items / ITEMS_PER_MILLISECOND, patience / LONGEST_DELAY_SHARE);
-        alarm_by(turn->host, &waiting->alarm, WEIR_QUIET_CLOCK,
-                 greater(look.oldest + patience, now + delay));
+        alarm_by(turn->host, alarm, WEIR_QUIET_CLOCK, greater(look.oldest + patience, now + delay));
     }
     return status;
 }

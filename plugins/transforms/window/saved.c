@@ -16,8 +16,12 @@ void key_open(const struct stage *stage, weir_host *host, struct key *key) {
     key->open = true;
     if (stage->key.count)
         key->fields = weir_allocate(host, fields_size(stage));
-    if (stage->patience)
-        key->waiting = weir_allocate(host, sizeof *key->waiting);
+}
+
+struct backlog *key_backlog(const struct turn *turn) {
+    if (!turn->key->backlog)
+        turn->key->backlog = weir_allocate(turn->host, sizeof(struct backlog));
+    return turn->key->backlog;
 }
 
 static void save_child(struct tape_writer *tape, const weir_child *child, char *state) {
@@ -115,9 +119,17 @@ static weir_status load_window(struct tape_reader *tape, struct turn *turn) {
     return stage->reduce ? load_child(tape, stage->reduce, window->states) : WEIR_OK;
 }
 
-static void save_timeline(struct tape_writer *tape, const struct stage *stage,
-                          const struct timeline *line, struct alarm alarm) {
+static void save_alarm(struct tape_writer *tape, struct alarm alarm) {
     tape_put(tape, alarm.set ? weir_int(alarm.time) : weir_null());
+}
+
+static struct alarm load_alarm(struct tape_reader *tape) {
+    weir_value time = tape_get(tape);
+    return (struct alarm){time.integer, time.type == WEIR_INT};
+}
+
+static void save_timeline(struct tape_writer *tape, const struct stage *stage,
+                          const struct timeline *line) {
     for (struct window *window = line->first; window; window = window->later) {
         tape_put(tape, weir_bool(true));
         save_window(tape, stage, window);
@@ -125,38 +137,36 @@ static void save_timeline(struct tape_writer *tape, const struct stage *stage,
     tape_put(tape, weir_bool(false));
 }
 
-static weir_status load_timeline(struct tape_reader *tape, struct turn *turn, struct alarm *alarm) {
-    weir_value time = tape_get(tape);
-    *alarm = (struct alarm){time.integer, time.type == WEIR_INT};
+static weir_status load_timeline(struct tape_reader *tape, struct turn *turn) {
     while (weir_is_true(tape_get(tape)))
         if (load_window(tape, turn) != WEIR_OK)
             return WEIR_FATAL;
     return WEIR_OK;
 }
 
-static void save_waiting(struct tape_writer *tape, const struct stage *stage,
-                         const struct waiting *waiting) {
-    const struct backlog_row *rows = waiting->rows.items;
-    tape_put_int(tape, (int64_t)waiting->rows.count);
-    for (size_t i = 0; i < waiting->rows.count; i++) {
+static void save_backlog(struct tape_writer *tape, const struct stage *stage,
+                         const struct backlog *backlog) {
+    const struct backlog_row *rows = backlog->rows.items;
+    tape_put_int(tape, (int64_t)backlog->rows.count);
+    for (size_t i = 0; i < backlog->rows.count; i++) {
         save_row(tape, &rows[i].held.row);
         tape_put_int(tape, rows[i].held.arrived);
         tape_put_int(tape, rows[i].watermark);
     }
-    save_timeline(tape, stage, &waiting->backlog, waiting->alarm);
+    save_timeline(tape, stage, &backlog->windows);
 }
 
-static weir_status load_waiting(struct tape_reader *tape, struct turn *turn) {
-    struct waiting *waiting = turn->key->waiting;
+static weir_status load_backlog(struct tape_reader *tape, struct turn *turn) {
+    struct backlog *backlog = key_backlog(turn);
     for (int64_t left = tape_get_int(tape); left > 0; left--) {
-        struct backlog_row *row = list_add(tape->host, &waiting->rows, sizeof *row);
+        struct backlog_row *row = list_add(tape->host, &backlog->rows, sizeof *row);
         row->held.row = load_row(tape);
         row->held.arrived = tape_get_int(tape);
         row->watermark = tape_get_int(tape);
-        row->arrival = waiting->arrivals++;
+        row->arrival = backlog->arrivals++;
     }
-    turn->line = &waiting->backlog;
-    return load_timeline(tape, turn, &waiting->alarm);
+    turn->line = &backlog->windows;
+    return load_timeline(tape, turn);
 }
 
 weir_value key_save(void *self, weir_host *host, void *state) {
@@ -168,9 +178,12 @@ weir_value key_save(void *self, weir_host *host, void *state) {
     tape_put_int(&tape, TAPE_VERSION);
     for (size_t i = 0; i < stage->key.count; i++)
         tape_put(&tape, key->fields[i]);
-    save_timeline(&tape, stage, &key->live, key->alarm);
-    if (key->waiting)
-        save_waiting(&tape, stage, key->waiting);
+    save_alarm(&tape, key->event);
+    save_alarm(&tape, key->quiet);
+    save_timeline(&tape, stage, &key->live);
+    tape_put(&tape, weir_bool(key->backlog));
+    if (key->backlog)
+        save_backlog(&tape, stage, key->backlog);
     return weir_array(tape.items, tape.count);
 }
 
@@ -185,10 +198,12 @@ weir_status key_load(void *self, weir_host *host, void *state, weir_value saved)
     key_open(stage, host, key);
     for (size_t i = 0; i < stage->key.count; i++)
         key->fields[i] = weir_keep(host, tape_get(&tape));
+    key->event = load_alarm(&tape);
+    key->quiet = load_alarm(&tape);
     struct turn turn = {self, host, key, &key->live};
-    if (load_timeline(&tape, &turn, &key->alarm) != WEIR_OK)
+    if (load_timeline(&tape, &turn) != WEIR_OK)
         return WEIR_FATAL;
-    return key->waiting ? load_waiting(&tape, &turn) : WEIR_OK;
+    return weir_is_true(tape_get(&tape)) ? load_backlog(&tape, &turn) : WEIR_OK;
 }
 
 static void close_all(struct turn turn) {
@@ -206,12 +221,12 @@ void key_drop(void *self, weir_host *host, void *state) {
             weir_discard(host, key->fields[i]);
         weir_free(host, key->fields, fields_size(stage));
     }
-    if (key->waiting) {
-        struct backlog_row *rows = key->waiting->rows.items;
-        for (size_t i = 0; i < key->waiting->rows.count; i++)
+    if (key->backlog) {
+        struct backlog_row *rows = key->backlog->rows.items;
+        for (size_t i = 0; i < key->backlog->rows.count; i++)
             row_discard(host, &rows[i].held.row);
-        list_free(host, &key->waiting->rows, sizeof *rows);
-        close_all((struct turn){self, host, key, &key->waiting->backlog});
-        weir_free(host, key->waiting, sizeof *key->waiting);
+        list_free(host, &key->backlog->rows, sizeof *rows);
+        close_all((struct turn){self, host, key, &key->backlog->windows});
+        weir_free(host, key->backlog, sizeof *key->backlog);
     }
 }

@@ -27,9 +27,9 @@ static const weir_option options[] = {
     {0},
 };
 
-static inline struct turn turn_begin(struct stage *stage, weir_host *host) {
+static inline void turn_begin(struct turn *turn, struct stage *stage, weir_host *host) {
     struct key *key = weir_state(host);
-    return (struct turn){stage, host, key, &key->live};
+    *turn = (struct turn){stage, host, key, &key->live};
 }
 
 static void open_key(const struct turn *turn, const weir_record *record) {
@@ -41,16 +41,15 @@ static void open_key(const struct turn *turn, const weir_record *record) {
     }
 }
 
-/* Begins the turn of rows that reach the stage, the first of them being `row`. */
-static inline struct turn turn_for(struct stage *stage, weir_host *host, const weir_row *row) {
-    struct turn turn = turn_begin(stage, host);
-    if (!turn.key->open)
-        open_key(&turn, row->record);
+static inline void turn_begin_row(struct turn *turn, struct stage *stage, weir_host *host,
+                                  const weir_row *row) {
+    turn_begin(turn, stage, host);
+    if (!turn->key->open)
+        open_key(turn, row->record);
     if (stage->patience) {
-        turn.arrived = weir_arrived(host);
-        alarm_by(host, &turn.key->waiting->alarm, WEIR_QUIET_CLOCK, turn.arrived + stage->patience);
+        turn->arrived = weir_arrived(host);
+        alarm_by(host, &turn->key->quiet, WEIR_QUIET_CLOCK, turn->arrived + stage->patience);
     }
-    return turn;
 }
 
 /* Whether the key has anything left to fire. */
@@ -58,7 +57,7 @@ static inline bool is_busy(const struct turn *turn) {
     const struct key *key = turn->key;
     const struct window *first = key->live.first;
     return (first && (turn->stage->kind != UNBOUNDED || first->count || first->doubts)) ||
-           (key->waiting && key->waiting->alarm.set);
+           key->quiet.set;
 }
 
 static inline void turn_end(const struct turn *turn) {
@@ -91,7 +90,8 @@ static weir_status process(void *self, weir_host *host, const weir_row *rows, si
     struct stage *stage = self;
     /* A key is forgotten as soon as it is idle, so that nothing depends on how rows are batched. */
     for (const weir_row *row = rows, *end = rows + count; row < end;) {
-        struct turn turn = turn_for(stage, host, row);
+        struct turn turn;
+        turn_begin_row(&turn, stage, host, row);
         if (!stage->ordered)
             turn.watermark = weir_now(host, WEIR_EVENT_CLOCK);
         do
@@ -114,7 +114,8 @@ static bool admit(void *self, weir_host *host, const weir_row *row) {
         return false;
     if (on_time && !stage->patience)
         return true;
-    struct turn turn = turn_for(stage, host, row);
+    struct turn turn;
+    turn_begin_row(&turn, stage, host, row);
     if (on_time)
         return true;
     turn.watermark = watermark;
@@ -135,10 +136,11 @@ static void on_alarm(struct stage *stage, weir_host *host, const weir_timer *tim
     if (!child->plugin->on_alarm ||
         child->plugin->on_alarm(child->self, child->host, timer) != WEIR_FIRE)
         return;
-    struct turn turn = turn_begin(stage, host);
+    struct turn turn;
+    turn_begin(&turn, stage, host);
     const char *reason = timer->past_end ? "end" : child->use;
-    if (turn.key->waiting)
-        fire_all(&turn, &turn.key->waiting->backlog, reason);
+    if (turn.key->backlog)
+        fire_all(&turn, &turn.key->backlog->windows, reason);
     fire_all(&turn, turn.line, reason);
     turn_end(&turn);
 }
@@ -148,7 +150,8 @@ static weir_status on_timer(void *self, weir_host *host, const weir_timer *timer
         on_alarm(self, host, timer);
         return WEIR_OK;
     }
-    struct turn turn = turn_begin(self, host);
+    struct turn turn;
+    turn_begin(&turn, self, host);
     weir_status status = WEIR_OK;
     if (timer->clock == WEIR_EVENT_CLOCK)
         expiry_on_timer(&turn, timer->time);

@@ -58,10 +58,9 @@ struct alarm {
     bool set;
 };
 
-/* What only a stage with patience keeps for a key. */
-struct waiting {
-    struct alarm alarm;
-    struct timeline backlog; /* windows opened anew, which the watermark does not fire */
+/* What a stage with patience does with rows that would be late. */
+struct backlog {
+    struct timeline windows; /* opened anew; the watermark does not fire them */
     struct list rows;        /* of struct backlog_row, on their way to those */
     uint64_t arrivals;
 };
@@ -75,11 +74,11 @@ struct backlog_row {
 /* A key's state. */
 struct key {
     struct timeline live;
-    struct alarm alarm;
-    weir_value *fields; /* of the key as its first row had them, since the host keeps only text */
-    struct waiting *waiting;
-    struct halves *halves; /* see panes.c */
     bool open;
+    struct alarm event, quiet;
+    weir_value *fields; /* of the key as its first row had them, since the host keeps only text */
+    struct backlog *backlog; /* see key_backlog() */
+    struct halves *halves;   /* see panes.c */
 };
 
 /* The rows at the end of a window that may yet start the next one. They are not in its totals. */
@@ -141,7 +140,7 @@ static inline void alarm_by(weir_host *host, struct alarm *alarm, weir_clock clo
 }
 
 static inline void wake_by(struct turn *turn, int64_t watermark) {
-    alarm_by(turn->host, &turn->key->alarm, WEIR_EVENT_CLOCK, watermark);
+    alarm_by(turn->host, &turn->key->event, WEIR_EVENT_CLOCK, watermark);
 }
 
 static inline weir_row row_keep(weir_host *host, weir_row row) {
@@ -236,6 +235,8 @@ weir_status quiet_on_timer(struct turn *turn, const weir_timer *timer);
 
 /* Prepares a key's zeroed state, leaving its fields for the caller to fill. */
 void key_open(const struct stage *stage, weir_host *host, struct key *key);
+/* Made when it is first needed. */
+struct backlog *key_backlog(const struct turn *turn);
 weir_value key_save(void *self, weir_host *host, void *state);
 weir_status key_load(void *self, weir_host *host, void *state, weir_value saved);
 void key_drop(void *self, weir_host *host, void *state);
