@@ -4,6 +4,10 @@
 /* Keeps every sum of times and durations well inside 64 bits. */
 #define LONGEST 1e15
 
+enum {
+    CACHE_LINE = 64
+};
+
 static const weir_option options[] = {
     WEIR_OPTION(struct stage, size, DURATION, .flags = WEIR_DEFINES_STATE, .min = 1, .max = LONGEST,
                 .help = "The length of a tumbling or sliding window"),
@@ -67,16 +71,28 @@ static inline void turn_end(const struct turn *turn) {
 
 /* The common case: the row is on time, and its tumbling window or its pane is open. */
 static inline bool add_plainly(struct turn *turn, int64_t time) {
-    struct window *window = timeline_after(turn->line, time);
-    if (!window || window->start > time || window->end - 1 <= turn->watermark)
+    struct window *window = turn->line->last;
+    if (window && window->start > time)
+        window = timeline_after(turn->line, time);
+    if (!window || window->start > time || window->end <= time ||
+        window->end - 1 <= turn->watermark)
         return false;
     aggregates_add(&turn->stage->aggregates, turn->host, window->states);
     window_count(window, time);
     return true;
 }
 
+/* The newest window most likely takes the row, and can come into the cache while that is read. */
+static inline void prefetch(const struct turn *turn) {
+    const char *window = (const char *)turn->line->last;
+    size_t size = window ? turn->stage->window_size : 0;
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(window + at, 1);
+}
+
 static inline void take(struct turn *turn, const weir_row *row) {
     const struct stage *stage = turn->stage;
+    prefetch(turn);
     if (!aggregates_read(&stage->aggregates, turn->host, row, false) ||
         (stage->plain && add_plainly(turn, row->time)))
         return;
