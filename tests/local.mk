@@ -2,10 +2,12 @@ PYTEST = pytest
 
 # A new suite goes here and in the list in tests/unit/unit.h.
 check_PROGRAMS = tests/unit/run
-tests_unit_run_CPPFLAGS = $(core_libcore_la_CPPFLAGS) $(CUNIT_CFLAGS)
+tests_unit_run_CPPFLAGS = $(core_libcore_la_CPPFLAGS) $(CUNIT_CFLAGS) \
+	-DBUILT_PLUGINS='"$(abs_builddir)/plugins/.libs"'
 tests_unit_run_LDADD = core/libtable.la core/libcore.la $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
 	tests/unit/unit.c tests/unit/unit.h \
+	tests/unit/clock.c \
 	tests/unit/field.c \
 	tests/unit/json.c \
 	tests/unit/mapping.c \

@@ -103,7 +103,7 @@ struct plan *arguments_plan(const struct arguments *arguments, const char *path,
                                    arguments->plugin_folders.items,
                                    arguments->overrides.count,
                                    arguments->plugin_folders.count,
-                                   only_settings};
+                                   .only_settings = only_settings};
     struct problem problem;
     struct plan *plan = plan_load(&request, &problem);
     if (!plan)

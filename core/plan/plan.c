@@ -189,6 +189,8 @@ struct plan *plan_load(const struct plan_request *request, struct problem *probl
     plan->scope->catalog =
         catalog_new(request->api, request->plugin_folders, request->plugin_folder_count,
                     path_folder(&plan->arena, plan->path));
+    plan->scope->catalog->built_in = request->built_in;
+    plan->scope->catalog->built_in_count = request->built_in_count;
     struct loading loading = {plan, NULL, context_new(plan->scope, &(weir_facts){0}, NULL),
                               problem};
     bool loaded = load(&loading, request);

@@ -71,6 +71,8 @@ struct plan_request {
     const char *state_folder; /* or NULL */
     const char *const *overrides, *const *plugin_folders;
     size_t override_count, plugin_folder_count;
+    const weir_plugin *built_in; /* found by name before any in a folder */
+    size_t built_in_count;
     bool only_settings; /* stop once the name and the state folder are known */
 };
 

@@ -131,6 +131,10 @@ const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
                                struct problem *problem) {
     struct arena *arena = &catalog->arena;
     *problem->text = '\0';
+    for (size_t i = 0; i < catalog->built_in_count; i++)
+        if (catalog->built_in[i].kind == wish->kind &&
+            !strcmp(catalog->built_in[i].name, wish->use))
+            return &catalog->built_in[i];
     if (stem_length(wish->use)) {
         const char *path = path_from(arena, wish->folder, wish->use);
         if (access(path, R_OK) == 0)

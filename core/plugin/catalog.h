@@ -8,6 +8,8 @@
 struct catalog {
     struct arena arena;
     const weir_api *api;
+    const weir_plugin *built_in; /* found before any in a folder */
+    size_t built_in_count;
     VECTOR(const char *) folders;
     VECTOR(struct loaded) loaded;
 };

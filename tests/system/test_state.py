@@ -1,0 +1,206 @@
+"""Checkpoints: resuming, restarting, changing a pipeline, damage, and `weir state`."""
+import json
+import random
+import shutil
+
+import pytest
+
+from harness import T0, eventually, pipeline
+
+TALLY = "return function(r, ctx) ctx.state.n = (ctx.state.n or 0) + 1; return { key = r.key, n = ctx.state.n } end"
+KEYED = 'tally = { use = "./tally.lua"; key = "key"; };'
+WINDOW = 'w = { use = "window"; key = "key"; size = "1m"; aggregate = { n = "count()"; }; };'
+FOLLOW = "follow = true;"
+TIMED = 'follow = true; time = "ts";'
+
+
+def checkpoints(weir):
+    return sorted((weir.folder / "pipeline.state").glob("checkpoint-[0-9]*"))
+
+
+def records_saved(weir):
+    rows = [line.split() for line in weir.command("state", "show", "pipeline.conf").stdout.splitlines()]
+    return sum(int(row[1].replace(",", "")) for row in rows if row[:1] == ["input"])
+
+
+def feed(weir, conf, records, *arguments):
+    """Runs until a checkpoint has these further records, and stops."""
+    weir.write("tally.lua", weir.text("tally.lua") or TALLY)
+    weir.append("in.jsonl", records)
+    process = weir.start(conf + 'checkpoint = "10ms";', *arguments)
+    total = len(weir.text("in.jsonl").splitlines())
+    eventually(lambda: process.poll() is not None or records_saved(weir) == total, "a checkpoint")
+    weir.stop(process)
+
+
+def exported(weir, *words):
+    return [json.loads(line) for line in weir.command("state", "export", "pipeline.conf", *words).stdout.splitlines()]
+
+
+def test_state_outlasts_added_stages_an_edited_script_and_other_threads(weir):
+    keys = [{"key": key} for key in range(300)]
+    feed(weir, pipeline(KEYED, source=FOLLOW), keys, "--threads", 1)
+    feed(weir, pipeline('all = { use = "filter"; where = "true"; };' + KEYED, source=FOLLOW), keys, "--threads", 5)
+    weir.write("tally.lua", TALLY.replace("+ 1", "+ 10"))
+    feed(weir, pipeline(KEYED, source=FOLLOW), keys, "--threads", 2)
+    assert weir.records() == [{"key": key, "n": n} for n in (1, 2, 12) for key in range(300)]
+
+
+@pytest.mark.parametrize("changed, words", [
+    (WINDOW.replace("1m", "2m"), "size=2m"), (WINDOW.replace('key = "key"', 'key = "ts"'), "key=ts"),
+    (WINDOW.replace("w =", "v ="), "no longer in the pipeline"), ('w = { use = "filter"; where = "true"; };', "keep any"),
+])
+def test_a_change_that_the_state_does_not_fit_is_refused_until_it_is_reset(weir, changed, words):
+    feed(weir, pipeline(WINDOW, source=TIMED), [{"key": 1, "ts": T0}])
+    stderr = weir.run(pipeline(changed, source=TIMED), exit=2).stderr
+    assert "w: " in stderr and words in stderr
+    weir.command(*stderr.split("with: weir ")[1].split())
+    feed(weir, pipeline(changed, source=TIMED), [{"key": 2, "ts": T0 + 1}], "--drain")
+    assert [record.get("n", 1) for record in weir.records()] == [1]  # the source has kept its place
+
+
+def test_the_same_options_spelt_otherwise_are_no_change(weir):
+    feed(weir, pipeline(WINDOW, source=TIMED), [{"key": 1, "ts": T0}])
+    feed(weir, pipeline(WINDOW.replace('"1m"', '"60s"').replace('"key"', '["key"]'), source=TIMED),
+         [{"key": 1, "ts": T0 + 1}], "--drain")
+    assert [record["n"] for record in weir.records()] == [2]
+
+
+def test_a_stop_leaves_windows_open_and_drain_fires_them(weir):
+    conf = pipeline(WINDOW, source=TIMED)
+    feed(weir, conf, [{"key": 1, "ts": T0}])
+    assert weir.records() == []
+    feed(weir, conf, [{"key": 1, "ts": T0 + 1}], "--drain")
+    feed(weir, conf, [{"key": 1, "ts": T0 + 2}, {"key": 1, "ts": T0 + 120_000}])
+    assert [record["n"] for record in weir.records()] == [2, 1]
+
+
+def test_many_incremental_checkpoints_keep_the_state_and_retire_their_files(weir):
+    weir.write("tally.lua", "return function(r, ctx) ctx.state.v = r.v; ctx.state.pad = r.v and ('x'):rep(100) end")
+    conf = pipeline(KEYED, source=FOLLOW) + 'checkpoint = "1ms";'
+    chance, model, total, most_files = random.Random(5), {}, 0, 0
+    weir.write("in.jsonl", "")
+    for threads in (1, 3, 2):
+        process = weir.start(conf, "--threads", threads)
+        for turn in range(25):
+            keys = chance.sample(range(6000), 150 if model else 6000)
+            changes = [{"key": str(key), "v": chance.choice([None, total + 1, total + 2])} for key in keys]
+            model.update((change["key"], change["v"]) for change in changes)
+            weir.append("in.jsonl", changes)
+            total += len(changes)
+            eventually(lambda: records_saved(weir) == total)
+            most_files = max(most_files, len(checkpoints(weir)))
+        weir.stop(process)
+        assert {line["key"]: line["state"]["v"] for line in exported(weir, "tally")} == {
+            key: v for key, v in model.items() if v}
+    assert 1 < most_files < 20
+
+
+def test_ttl_counts_event_time_since_a_keys_last_record(weir):
+    weir.write("tally.lua", TALLY)
+    seconds = {"busy": range(0, 100, 9), "rare": (0, 9, 30, 31, 99)}
+    weir.write("in.jsonl", sorted(({"key": key, "ts": T0 + 1000 * second} for key in seconds for second in seconds[key]),
+                                  key=lambda record: record["ts"]))
+    for disorder in ('out_of_order = "0s";', 'out_of_order = "40s";', ""):
+        weir.run(pipeline(KEYED.replace("key =", 'ttl = "10s"; key ='), source=f'time = "ts"; {disorder}'))
+        assert [r["n"] for r in weir.records() if r["key"] == "rare"] == [1, 2, 1, 2, 1]
+        assert [r["n"] for r in weir.records() if r["key"] == "busy"] == list(range(1, 13))
+
+
+def test_the_state_budget_names_the_stage_and_a_ttl_keeps_within_it(weir):
+    weir.write("tally.lua", TALLY)
+    weir.write("in.jsonl", [{"key": n, "ts": T0 + n} for n in range(200_000)])
+    conf = pipeline(KEYED.replace("key =", 'max_state = "8MB"; key ='), source='time = "ts"; out_of_order = "0s";')
+    assert "tally: its state has outgrown 8MB" in weir.run(conf, exit=1).stderr
+    weir.run(conf, "--fresh", "--set", "tally.ttl=1s")
+    assert len(weir.records()) == 200_000
+
+
+FLAKY = """
+return function(r, ctx)
+  if r.n % 1000 == 0 then error("bad") end
+  if r.n == 2500 and not io.open("failed") then io.open("failed", "w"):close(); weir.fail("once") end
+  ctx.state.sum = (ctx.state.sum or 0) + r.n
+  return { sum = ctx.state.sum }
+end"""
+
+
+@pytest.mark.parametrize("checkpoint", ["1h", "1ms"])
+def test_a_failed_stage_restarts_from_the_last_checkpoint(weir, checkpoint):
+    weir.write("flaky.lua", FLAKY)
+    stderr = weir.run('sources = { g = { use = "generate"; count = 3000; rate = 20000; }; };'
+                      'transforms = { f = { use = "./flaky.lua"; trusted = true; }; };'
+                      f'sinks = {{ out = {{ use = "file"; path = "out.jsonl"; }}; }}; checkpoint = "{checkpoint}";',
+                      exit=3).stderr
+    assert "once; restarting" in stderr
+    assert (len(weir.records()), weir.records()[-1]) == (2997, {"sum": sum(range(3000)) - 3000})
+    assert [error["record"]["n"] for error in weir.rejected()] == [1000, 2000, 3000]
+    assert ["f", "3,000", "2,997", "3", "0"] in [line.split() for line in stderr.splitlines()]
+
+
+def test_restarts_back_off_and_end(weir):
+    weir.write("in.jsonl", [{}])
+    weir.write("doomed.lua", 'return function() weir.fail("always") end')
+    conf = pipeline('d = { use = "./doomed.lua"; };') + "restarts = 2;"
+    stderr = weir.run(conf, exit=1).stderr
+    assert "in 100ms" in stderr and "in 200ms" in stderr and "giving up after 2 restarts" in stderr
+    assert "cannot be read again" in weir.run(conf, "--set", "input.path=-", stdin="{}\n", exit=1).stderr
+
+
+def test_a_run_that_ended_is_repeated_only_into_files(weir):
+    weir.write("in.jsonl", [{"n": 1}])
+    weir.write("log.lua", 'return { write = function(r) io.open("log", "a"):write(r.n):close() end }')
+    conf = ('sources = { input = { use = "file"; path = "in.jsonl"; }; };'
+            'sinks = { out = { use = "./log.lua"; trusted = true; }; };')
+    weir.run(conf)
+    assert "--fresh" in weir.run().stderr
+    assert weir.text("log") == "1"
+    weir.run(None, "--fresh")
+    assert weir.text("log") == "11"
+
+
+def test_a_second_run_on_the_same_state_is_refused(weir):
+    weir.write("in.jsonl", [{"n": 1}])
+    process = weir.start(pipeline(source=FOLLOW) + 'checkpoint = "10ms";')
+    eventually(weir.records)
+    for words in (["run", "pipeline.conf"], ["run", "pipeline.conf", "--fresh"], ["state", "reset", "pipeline.conf"]):
+        assert "locked by another run" in weir.command(*words, exit=1).stderr
+    weir.stop(process)
+    assert weir.records() == [{"n": 1}]
+
+
+def test_damage_anywhere_in_a_checkpoint_is_refused_and_changes_nothing(weir):
+    conf = pipeline(KEYED, source=FOLLOW)
+    feed(weir, conf, [{"key": key} for key in range(3)])
+    newest, output = checkpoints(weir)[-1], weir.text()
+    sound = newest.read_bytes()
+    for at in [*range(0, len(sound), 37), len(sound) - 1]:
+        for damaged in (sound[:at], sound[:at] + bytes([sound[at] ^ 0x40]) + sound[at + 1:]):
+            newest.write_bytes(damaged)
+            stderr = weir.run(exit=1).stderr
+            assert newest.name in stderr and "damaged" in stderr
+    assert weir.text() == output and checkpoints(weir)[-1] == newest
+    newest.write_bytes(sound)
+    feed(weir, conf, [{"key": 0}])
+    assert weir.records()[3:] == [{"key": 0, "n": 2}]
+    checkpoints(weir)[-1].write_bytes(b"")
+    weir.run(pipeline(KEYED), "--fresh")
+    assert len(weir.records()) == 4
+
+
+def test_state_is_shown_exported_backed_up_and_reset(weir):
+    conf = pipeline(KEYED.replace("key =", 'order = "arrival"; key =') + WINDOW, source=TIMED)
+    feed(weir, conf, [{"key": "b", "ts": T0}, {"key": "a", "ts": T0}, {"key": "b", "ts": T0}])
+    shown = weir.command("state", "pipeline.conf").stdout
+    assert ["tally", "3", "2", "2024-05-01T07:59:54.999Z"] in [line.split()[:4] for line in shown.splitlines()]
+    state = exported(weir, "tally")
+    assert state == [{"stage": "tally", "key": "a", "state": {"n": 1}}, {"stage": "tally", "key": "b", "state": {"n": 2}}]
+    assert exported(weir, "w")[0]["timers"] == [{"clock": "event", "time": "2024-05-01T08:00:59.999Z"}]
+    assert 'did you mean "tally"?' in weir.command("state", "reset", "pipeline.conf", "taly", exit=2).stderr
+
+    weir.command("state", "backup", "pipeline.conf", "copy")
+    assert "already" in weir.command("state", "backup", "pipeline.conf", "copy", exit=1).stderr
+    weir.command("state", "reset", "pipeline.conf", "tally")
+    assert {line["stage"] for line in exported(weir)} - {"out"} == {"input", "w"}
+    shutil.rmtree(weir.folder / "pipeline.state")
+    assert exported(weir, "tally", "--state", "copy") == state
