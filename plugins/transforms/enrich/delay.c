@@ -1,7 +1,7 @@
 /* Holds each record until a time on the wall clock.
  *
- * Records are held as JSON, which is smaller than their values, in parcels of a few dozen that came
- * together. Each parcel is a key of the state, so a checkpoint writes only those that changed.
+ * A record's values are held as JSON, which is a third of their size in memory. Records that came
+ * together make a parcel, which is a key of the state, so a checkpoint writes only what changed.
  */
 #include "timeline.h"
 
@@ -15,13 +15,14 @@ enum {
     SAVED_DUE,
     SAVED_TIME,
     SAVED_ORIGIN,
-    SAVED_JSON,
+    SAVED_RECORD,
     SAVED_SIZE
 };
 
 struct held {
     int64_t due, time;
     uint64_t origin;
+    const weir_shape *shape; /* NULL if it does not last: `json` is then an object, not an array */
     uint32_t size;
     char json[];
 };
@@ -72,18 +73,38 @@ static size_t held_size(size_t json_size) {
     return offsetof(struct held, json) + json_size;
 }
 
-static void put(weir_host *host, struct parcel *parcel, int64_t due, const weir_row *row,
-                weir_text json) {
+static void put(weir_host *host, struct parcel *parcel, int64_t due, const weir_row *row) {
+    const weir_shape *shape = row->record->shape;
+    weir_text json =
+        weir_to_text(host, shape->lasting ? weir_array(row->record->values, shape->count)
+                                          : weir_nested(row->record));
     struct held *held = weir_resize(host, NULL, 0, held_size(json.size));
     held->due = due;
     held->time = row->time;
     held->origin = row->origin;
+    held->shape = shape->lasting ? shape : NULL;
     held->size = (uint32_t)json.size;
     memcpy(held->json, json.data, json.size);
     size_t at = parcel->count++;
     for (; at && parcel->records[at - 1]->due <= due; at--)
         parcel->records[at] = parcel->records[at - 1];
     parcel->records[at] = held;
+}
+
+/* The record, in scratch memory. */
+static weir_value unfold(weir_host *host, const struct held *held) {
+    weir_text json = {memcpy(weir_scratch(host, held->size), held->json, held->size), held->size};
+    weir_value value;
+    if (!weir_json_parse(host, json, &value)) {
+        weir_fail(host, "a held record cannot be read: %s", weir_error(host));
+        return weir_null();
+    }
+    if (!held->shape)
+        return value;
+    weir_record *record = weir_record_new(host, held->shape);
+    for (size_t i = 0; i < value.size; i++)
+        record->values[i] = value.items[i];
+    return weir_nested(record);
 }
 
 static void discard_next(weir_host *host, struct parcel *parcel) {
@@ -112,7 +133,7 @@ static void set_timer(const struct delay *delay, weir_host *host) {
 
 static void take(struct delay *delay, weir_host *host, const weir_row *row, int64_t due) {
     struct parcel *parcel = select_parcel(host, delay->filling);
-    put(host, parcel, due, row, weir_to_text(host, weir_nested(row->record)));
+    put(host, parcel, due, row);
     if (parcel->count == PARCEL_SIZE)
         delay->filling++;
     if (parcel->count > 1 && due >= parcel->due.time && row->time >= parcel->hold.time)
@@ -140,12 +161,9 @@ static weir_status process(void *self, weir_host *host, const weir_row *rows, si
 
 static void release_next(weir_host *host, struct parcel *parcel) {
     const struct held *held = parcel->records[parcel->count - 1];
-    weir_text json = {memcpy(weir_scratch(host, held->size), held->json, held->size), held->size};
-    weir_value record;
-    if (weir_json_parse(host, json, &record))
+    weir_value record = unfold(host, held);
+    if (record.type == WEIR_RECORD)
         weir_emit(host, &(weir_row){record.record, held->time, held->origin}, record.record);
-    else
-        weir_reject_raw(host, held->origin, json, "%s", weir_error(host));
     discard_next(host, parcel);
 }
 
@@ -188,7 +206,7 @@ static weir_value save(void *self, weir_host *host, void *state) {
         item[SAVED_DUE] = weir_int(held->due);
         item[SAVED_TIME] = weir_int(held->time);
         item[SAVED_ORIGIN] = weir_int((int64_t)held->origin);
-        item[SAVED_JSON] = weir_string((weir_text){held->json, held->size});
+        item[SAVED_RECORD] = unfold(host, held);
     }
     *item = weir_int((int64_t)parcel->due.rank);
     return weir_array(items, count);
@@ -199,8 +217,9 @@ static weir_status load(void *self, weir_host *host, void *state, weir_value sav
     struct parcel *parcel = state;
     const weir_value *last = saved.items + saved.size - 1;
     for (const weir_value *item = saved.items; item < last; item += SAVED_SIZE) {
-        weir_row row = {NULL, item[SAVED_TIME].integer, (uint64_t)item[SAVED_ORIGIN].integer};
-        put(host, parcel, item[SAVED_DUE].integer, &row, weir_bytes(item[SAVED_JSON]));
+        weir_row row = {item[SAVED_RECORD].record, item[SAVED_TIME].integer,
+                        (uint64_t)item[SAVED_ORIGIN].integer};
+        put(host, parcel, item[SAVED_DUE].integer, &row);
     }
     parcel->due.rank = parcel->hold.rank = (uint64_t)last->integer;
     if (delay->filling <= parcel->due.rank)
