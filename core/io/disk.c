@@ -1,5 +1,6 @@
 #include "io/disk.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -70,8 +71,21 @@ bool disk_sync_folder(const char *folder, struct problem *problem) {
     return synced;
 }
 
+static bool is_filled(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return access(path, F_OK) == 0;
+    const struct dirent *entry;
+    while ((entry = readdir(folder)) &&
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
+        continue;
+    closedir(folder);
+    return entry;
+}
+
+/* An empty folder may be from a run that died before it could sync the name. */
 bool disk_make_folder(const char *folder, struct problem *problem) {
-    if (!*folder || access(folder, F_OK) == 0)
+    if (!*folder || is_filled(folder))
         return true;
     struct arena arena = {0};
     const char *parent = path_folder(&arena, folder);
