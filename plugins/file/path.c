@@ -19,10 +19,7 @@ void path_suggest_format(const char *path, weir_setup *setup) {
         const char *extension, *format;
     } known[] = {{"json", "json"}, {"jsonl", "json"}, {"ndjson", "json"}, {"csv", "csv"},
                  {"tsv", "csv"},   {"txt", "lines"},  {"log", "lines"}};
-    const char *dot = strchr(path_base(path), '.');
-    if (!dot || path_is_stream(path))
-        setup->format = "json";
-    for (; dot; dot = strchr(dot + 1, '.')) {
+    for (const char *dot = strchr(path_base(path), '.'); dot; dot = strchr(dot + 1, '.')) {
         size_t size = strcspn(dot + 1, ".-" WILDCARDS);
         for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
             if (strlen(known[i].extension) == size &&

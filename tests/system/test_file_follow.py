@@ -153,14 +153,18 @@ def test_a_longer_copy_in_its_place_is_read_on(weir, away):
     expect(weir, numbered(0, 5))
 
 
+def open_files(process):
+    return subprocess.run(["ls", "-l", f"/proc/{process.pid}/fd"], capture_output=True, text=True).stdout
+
+
 def test_a_deleted_file_is_read_to_its_end_and_let_go(weir):
     process = begin(weir)
     with paused(weir, process):
         weir.append("in.jsonl", numbered(3, 5))
         (weir.folder / "in.jsonl").unlink()
     expect(weir, numbered(0, 5))
-    eventually(lambda: not any("in.jsonl" in os.path.realpath(link)
-                               for link in Path(f"/proc/{process.pid}/fd").iterdir()), "the file to be closed")
+    assert "in.jsonl" in open_files(process)
+    eventually(lambda: "in.jsonl" not in open_files(process), "the file to be closed")
     weir.write("in.jsonl", numbered(5, 6))
     expect(weir, numbered(0, 6))
 

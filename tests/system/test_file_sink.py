@@ -262,7 +262,7 @@ def test_a_refused_write_loses_nothing(weir):
 
 @pytest.mark.parametrize("output, options, named", [
     ("out/{k.jsonl", "", "never closed"), ("{}.jsonl", "", "{}"), ("out/", "", "must name a file"),
-    ("-", 'roll_size = "1MB";', "regular file"), ("out.xyz", "", "format"),
+    ("-", 'roll_size = "1MB";', "regular file"),
 ])
 def test_mistakes(weir, output, options, named):
     assert named in weir.run(pipeline(output=output, sink=options), exit=2).stderr

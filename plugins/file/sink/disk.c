@@ -1,5 +1,6 @@
 #include "disk.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -36,19 +37,31 @@ weir_status sync_folder_of(weir_host *host, const char *path) {
     return status;
 }
 
+static bool is_empty(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(folder)) &&
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
+        continue;
+    closedir(folder);
+    return !entry;
+}
+
+/* A folder is filled only once its name is durable. So an empty one may be from a run that died
+ * just after making it, and is synced like a new one. */
 weir_status make_folders_for(weir_host *host, const char *path) {
     char folder[PATH_MAX];
-    if (access(path_folder(folder, path), F_OK) == 0)
+    if (strcmp(path_folder(folder, path), path) == 0)
         return WEIR_OK;
-    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        if (access(path_print(folder, "%.*s", (int)(slash - path), path), F_OK) == 0)
-            continue;
+    if (access(folder, F_OK) != 0) {
+        if (make_folders_for(host, folder) != WEIR_OK)
+            return WEIR_FATAL;
         if (mkdir(folder, 0777) != 0 && errno != EEXIST)
             return fail_to(host, "create the folder", folder);
-        if (sync_folder_of(host, folder) != WEIR_OK)
-            return WEIR_FATAL;
     }
-    return WEIR_OK;
+    return is_empty(folder) ? sync_folder_of(host, folder) : WEIR_OK;
 }
 
 int open_for_writing(weir_host *host, const char *path, int flags) {

@@ -135,7 +135,8 @@ static weir_value hand_over(struct sink *sink) {
 
 static weir_status prepare(void *self, weir_host *host, bool last, weir_value *token) {
     struct sink *sink = self;
-    weir_state(host);
+    if (sink->stages || sink_rolls(sink)) /* any other is free to leave the pipeline */
+        weir_state(host);
     if (outputs_flush(sink) != WEIR_OK ||
         (last && !sink->is.finished && finish_outputs(sink) != WEIR_OK) ||
         outputs_sync(sink) != WEIR_OK)

@@ -47,7 +47,7 @@ weir_status staging_open(struct sink *sink) {
     char path[PATH_MAX];
     if (!sink->is.replaces) {
         sink->staging = string_keep(host, path_print(path, "%s/staged-", weir_about(host)->folder));
-        return WEIR_OK;
+        return sink->stages ? make_folders_for(host, path) : WEIR_OK;
     }
     if (!template_varies(template) && !sink_rolls(sink) && resolve_target(sink) != WEIR_OK)
         return WEIR_FATAL;
@@ -70,10 +70,12 @@ weir_status staged_begin(struct sink *sink, struct output *output, char path[PAT
     output->is.staged = ++sink->is.last_staged;
     output->is.size = output->is.header_size = 0;
     output->new_name = true;
-    sink->descriptor =
-        open_for_writing(host, staged_path(sink, output->is.staged, path), O_EXCL | O_APPEND);
-    if (sink->descriptor < 0 || !sink->is.replaces)
-        return sink->descriptor < 0 ? WEIR_FATAL : WEIR_OK;
+    sink->descriptor = open(staged_path(sink, output->is.staged, path),
+                            O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (sink->descriptor < 0)
+        return fail_to(host, "write", path);
+    if (!sink->is.replaces)
+        return WEIR_OK;
 
     /* A private file stays private. A file system without modes refuses, which does no harm. */
     char target[PATH_MAX];
