@@ -109,7 +109,8 @@ const struct row *layer_find(const struct layer *layer, struct row_key key) {
     return slot_of(layer, key)->row;
 }
 
-static void prefetch_row(const struct slot *slot) {
+/* Unless it is inlined first, GCC finds that it has no effect and drops the call. */
+__attribute__((always_inline)) static inline void prefetch_row(const struct slot *slot) {
     const char *start = (const char *)slot->row;
     for (size_t offset = 0; offset < slot->extent; offset += CACHE_LINE)
         __builtin_prefetch(start + offset);
