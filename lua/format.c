@@ -45,7 +45,7 @@ static weir_status decode_line(stage *self, line read, size_t max_record) {
         weir_reject_raw(self->host, read.row.origin, read.text,
                         "the line is longer than `max_record`, %zu bytes", max_record);
     } else if (read.text.size && !vm_protect(self->machine, call_decode, &read)) {
-        if (self->machine->fault == FAULT_STAGE)
+        if (vm_fails_stage(self->machine))
             return script_fail(self);
         weir_reject_raw(self->host, read.row.origin, read.text, "%s", self->machine->error);
     }

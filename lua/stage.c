@@ -21,12 +21,13 @@ weir_status script_configure(void *data, weir_host *host, weir_setup *setup) {
 
 weir_status script_fail(stage *self) {
     const vm *machine = self->machine;
-    return machine->fault == FAULT_SCRIPT ? weir_fail(self->host, "%s", machine->error)
-                                          : weir_retry(self->host, "%s", machine->error);
+    bool may_pass = machine->fault == FAULT_REQUEST || machine->fault == FAULT_STAGE;
+    return may_pass ? weir_retry(self->host, "%s", machine->error)
+                    : weir_fail(self->host, "%s", machine->error);
 }
 
 weir_status script_reject(stage *self, const weir_row *row) {
-    if (self->machine->fault == FAULT_STAGE)
+    if (vm_fails_stage(self->machine))
         return script_fail(self);
     weir_reject(self->host, row, "%s", self->machine->error);
     return WEIR_OK;

@@ -204,7 +204,7 @@ const weir_record *script_result(lua_State *lua);
 /* Fails the stage with the last call's error. */
 weir_status script_fail(stage *self);
 
-/* Sets aside the row, which may be NULL, for that error, unless it was weir.fail. */
+/* Sets aside the row, which may be NULL, for that error, unless it fails the stage. */
 weir_status script_reject(stage *self, const weir_row *row);
 
 #endif

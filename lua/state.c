@@ -1,6 +1,5 @@
 #include "state.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "saved.h"
@@ -240,9 +239,7 @@ static bool protect_saving(stage *self, void (*body)(lua_State *, void *), void 
     machine->fault = FAULT_SCRIPT;
     if (vm_protect(machine, body, argument))
         return true;
-    size_t size = strlen(machine->error);
-    (void)snprintf(machine->error + size, sizeof machine->error - size,
-                   ", so the state cannot be saved");
+    vm_extend_error(machine, ", so the state cannot be saved");
     return false;
 }
 

@@ -66,7 +66,7 @@ static inline void conclude(lua_State *lua, stage *self) {
 }
 
 static weir_status handle_failure(stage *self, const weir_row *row) {
-    if (!row || !self->has_fallback || self->machine->fault == FAULT_STAGE)
+    if (!row || !self->has_fallback || vm_fails_stage(self->machine))
         return script_reject(self, row);
     if (!self->has_warned)
         weir_log(self->host, WEIR_WARNING, "using `fallback`: %s", self->machine->error);

@@ -12,6 +12,8 @@ enum {
     /* The collector runs each time the heap has doubled, which for a small one is every few
      * records. This block, which is never touched, spaces the runs out. */
     BALLAST = 128 << 10,
+    MOST_SHORTAGES = 16,
+    SHORTAGE_SPAN = 200, /* starts and ends of calls */
 };
 
 static void *exit_for_memory(void) {
@@ -93,6 +95,11 @@ static void set_error(vm *machine, const char *message) {
     (void)snprintf(machine->error, sizeof machine->error, "%s%s%s%s", placed ? "" : name,
                    placed ? "" : ": ", message,
                    machine->settings.trusted ? "" : sandbox_advice(message));
+}
+
+void vm_extend_error(vm *machine, const char *more) {
+    size_t size = strlen(machine->error);
+    (void)snprintf(machine->error + size, sizeof machine->error - size, "%s", more);
 }
 
 static void hook(lua_State *lua, lua_Debug *event) {
@@ -177,6 +184,22 @@ static int run_body(lua_State *lua) {
     return 0;
 }
 
+/* Each shortage costs full collections, so a script whose kept data has filled the memory would set
+ * all remaining records aside, and very slowly. */
+static void note_shortage(vm *machine) {
+    lua_gc(machine->lua, LUA_GCCOLLECT);
+    uint64_t call = watch_call(&machine->watch);
+    bool full = machine->memory_used - BALLAST > (size_t)machine->settings.memory / 3;
+    bool again = call - machine->last_shortage <= SHORTAGE_SPAN;
+    machine->shortages = full && again ? machine->shortages + 1 : 0;
+    machine->last_shortage = call;
+    if (machine->shortages >= MOST_SHORTAGES) {
+        machine->fault = FAULT_FULL;
+        vm_extend_error(machine,
+                        ", and what the script keeps has filled it; raise it, or use a `key`");
+    }
+}
+
 static void recover(vm *machine, bool out_of_memory) {
     lua_State *lua = machine->lua;
     bool unlimited = machine->unlimited;
@@ -188,7 +211,7 @@ static void recover(vm *machine, bool out_of_memory) {
     lua_settop(lua, MESSAGE_HANDLER);
     vm_suspend_call(lua);
     if (out_of_memory)
-        lua_gc(lua, LUA_GCCOLLECT);
+        note_shortage(machine);
     machine->unlimited = unlimited;
 }
 

@@ -44,6 +44,7 @@ typedef enum vm_fault {
     FAULT_SCRIPT,  /* an error, or a limit */
     FAULT_REQUEST, /* a request got no reply */
     FAULT_STAGE,   /* weir.fail */
+    FAULT_FULL,    /* what the script keeps leaves no memory for its calls */
 } vm_fault;
 
 typedef struct vm_settings {
@@ -79,6 +80,8 @@ typedef struct vm {
     bool may_pause;      /* an untimed call that takes long may be made to yield anywhere */
     bool interrupted;    /* the call has failed, whatever it catches; `error` says why */
     vm_fault fault;
+    int shortages;          /* calls in close succession that found the memory full */
+    uint64_t last_shortage; /* the watch's `call` at the last of them */
 
     int anchors[ANCHOR_COUNT];
     const void *proxy_metatable;
@@ -113,6 +116,13 @@ static inline void vm_begin_call(vm *machine) {
     watch_start(&machine->watch, machine->settings.timeout);
 }
 void vm_end_call(lua_State *lua);
+
+void vm_extend_error(vm *machine, const char *more);
+
+/* Whether the last call's failure is more than its record's. */
+static inline bool vm_fails_stage(const vm *machine) {
+    return machine->fault == FAULT_STAGE || machine->fault == FAULT_FULL;
+}
 
 /* As vm_end_call(), for a call that will go on later. It raises no error. */
 void vm_suspend_call(lua_State *lua);

@@ -113,7 +113,7 @@ static weir_status merge(void *data, weir_host *host, void *into, void *from) {
     if (reduce(self, host, into,
                &(reduction){SCRIPT_MERGE, .from = script_indirect_cell(host, from)}))
         return WEIR_OK;
-    return self->machine->fault == FAULT_SCRIPT ? WEIR_FATAL : WEIR_RETRY;
+    return self->machine->fault == FAULT_STAGE ? WEIR_RETRY : WEIR_FATAL;
 }
 
 static const weir_record *result(void *self, weir_host *host, void *state) {

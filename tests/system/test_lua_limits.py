@@ -43,6 +43,17 @@ def test_a_call_that_oversteps_costs_one_record(weir, body, cause, options):
     assert cause in errors(weir)[0]
 
 
+def test_a_script_that_keeps_too_much_fails_the_run(weir):
+    weir.write("step.lua", "return function(r, ctx) ctx.state[r.n] = ('x'):rep(1000) .. r.n end")
+    weir.write("in.jsonl", [{"n": n} for n in range(5000)])
+    assert "what the script keeps has filled it" in weir.run(step('memory = "2MB";'), exit=1).stderr
+
+
+def test_calls_that_each_want_too_much_do_not_fail_the_run(weir):
+    assert run_body(weir, "local _ = ('x'):rep(1 << 30)", [{}] * 50, exit=3) == []
+    assert len(errors(weir)) == 50
+
+
 def test_long_searches_give_luas_answers(weir):
     body = """local s = ('word, '):rep(5000) .. 'end=1'
               return { select(2, s:gsub('(%w+)(,*)%s*', '%1')), s:match('(%a+)=(%d+)$') }"""
