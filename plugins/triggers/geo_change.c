@@ -52,7 +52,7 @@ static const weir_option options[] = {
                 .help = "The latitude; by default `lat` or `latitude`"),
     WEIR_OPTION(struct geo_change, lon, FIELD,
                 .help = "The longitude; by default `lon`, `lng`, `long` or `longitude`"),
-    WEIR_OPTION(struct geo_change, confirm, INT, .min = 1, .fallback = "1",
+    WEIR_OPTION(struct geo_change, confirm, INT, .min = 1, .max = 1000, .fallback = "1",
                 .help = "How many records in a row must be elsewhere"),
     {0},
 };

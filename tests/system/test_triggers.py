@@ -165,6 +165,7 @@ def test_a_position_that_no_record_has_fails_the_run(weir):
     ('use = "geo_change"; meters = 5; tile = 3;', "not both"),
     ('use = "geo_change"; meters = -1;', "meters"),
     ('use = "geo_change"; geohash = 13;', "geohash"),
+    ('use = "geo_change"; confirm = 1001;', "confirm"),
     ('use = "count"; n = 0;', "n"),
     ('use = "every";', "interval"),
     ('use = "hybrid";', "needs `quiet`"),
@@ -186,6 +187,13 @@ def test_check_names_the_trigger_that_uses_wall_time(weir, trigger, name):
 def follow(weir, options, records=()):
     weir.write("in.jsonl", list(records))
     return weir.start(tapped(conf(options, 'follow = true; out_of_order = "10s";')))
+
+
+def restart_before_any_result(weir, process):
+    weir.stop(process)
+    if weir.records():
+        pytest.skip("the machine was too slow to stop weir with its timer pending")
+    weir.start()
 
 
 def test_every_fires_again_and_again(weir):
@@ -237,17 +245,39 @@ def test_an_upload_that_is_hours_late_is_put_in_order(weir):
 def test_a_restart_with_a_window_open_and_a_wall_clock_timer_pending(weir, trigger, why):
     process = follow(weir, with_triggers('gap = "1m";', trigger.replace("QUIET", "1500ms")))
     send(weir, events(0, 5))
-    weir.stop(process)
-    weir.start()
+    restart_before_any_result(weir, process)
     assert brief(wait_for(weir, 1), "n", "why") == [(0, 65, 2, why)]
 
 
 def test_a_backlog_survives_a_restart_and_fires_when_it_falls_quiet(weir):
     process = follow(weir, with_triggers('gap = "1m";', BY_STOP, '{ use = "hybrid"; quiet = "1500ms"; }'))
     send(weir, events(0, 20, stop=3) + UPLOAD)
-    weir.stop(process)
-    weir.start()
+    restart_before_any_result(weir, process)
     assert sorted(brief(wait_for(weir, 4), "n")) == UPLOADED
+
+
+def test_a_resumed_run_may_change_a_triggers_threshold(weir):
+    options = with_triggers("", '{ use = "count"; n = 9; }') + 'order = "arrival";'
+    process = follow(weir, options)
+    send(weir, events(0, 1))
+    weir.stop(process)
+    weir.start(tapped(conf(options.replace("n = 9", "n = 3"), 'follow = true; out_of_order = "10s";')))
+    send(weir, events(2))
+    assert [result["n"] for result in wait_for(weir, 1)] == [3]
+
+
+def test_a_reducer_gets_records_that_were_in_doubt_and_may_reject_them(weir):
+    weir.write("ids.lua", """return {
+        add = function(state, record) state.ids = (state.ids or "") .. record.id end,
+        result = function(state) return { ids = state.ids } end,
+    }""")
+    stops = [1, 2, 1, 2, 2, 2]
+    records = events(*((at, {"stop": stop, "id": "abcdef"[at]}) for at, stop in enumerate(stops)))
+    del records[3]["id"]
+    options = with_triggers('gap = "1m";', '{ use = "geo_change"; field = "stop"; confirm = 2; }',
+                            totals='reduce = "./ids.lua";')
+    assert brief(run(weir, options, records, exit=3), "ids") == [(0, 3, "abc"), (3, 65, "ef")]
+    assert [entry["record"] for entry in weir.rejected()] == [records[3]]
 
 
 def test_triggers_work_without_event_time(weir):

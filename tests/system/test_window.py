@@ -1,5 +1,6 @@
 """Windows without triggers: bounds, lateness, aggregates and reducers."""
 import random
+import re
 
 import pytest
 
@@ -188,9 +189,8 @@ def test_a_changed_size_is_refused_on_resuming(weir):
     process = weir.start(tapped(conf('size = "1m";', "follow = true;")))
     send(weir, events(0))
     weir.stop(process)
-    process = weir.start(None, "--set", "w.size=2m")
-    assert process.wait(60) in (1, 2)
-    assert "--fresh" in weir.text("stderr") or "reset" in weir.text("stderr")
+    stderr = weir.run(None, "--set", "w.size=2m", exit=2).stderr
+    assert re.search(r"\bw\b", stderr) and "reset" in stderr
 
 
 TOTAL = r"""
