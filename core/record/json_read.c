@@ -280,6 +280,9 @@ static const char *read_other(struct json_reader *reader, const char *at, unsign
         *value = weir_bool(false);
         return at + 5;
     }
+    const char *word = at + stands_at(at, end, '-');
+    if (end - word >= 3 && (memcmp(word, "NaN", 3) == 0 || memcmp(word, "Inf", 3) == 0))
+        return refuse(reader, at, "JSON has no NaN or Infinity; write null instead");
     return refuse(reader, at, "expected a JSON value");
 }
 
