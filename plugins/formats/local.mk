@@ -18,5 +18,6 @@ plugins_csv_la_SOURCES = $(FORMAT_BYTES) \
 	plugins/formats/csv/locate.c \
 	plugins/formats/csv/read.c \
 	plugins/formats/csv/scan.c plugins/formats/csv/scan.h \
+	plugins/formats/csv/view.h \
 	plugins/formats/csv/write.c
 plugins_csv_la_LDFLAGS = $(PLUGIN_LDFLAGS)

@@ -1,5 +1,6 @@
 """Seeded mutations of JSON and CSV, most telling under the sanitizers. FUZZ_SEEDS=500 digs deeper."""
 import csv
+import itertools
 import json
 import os
 import random
@@ -8,7 +9,7 @@ import subprocess
 
 import pytest
 
-from codec import read_every_way
+from codec import read, read_every_way
 from harness import PATIENCE, pipeline
 
 SEEDS = range(int(os.environ.get("FUZZ_SEEDS", 2)))
@@ -96,6 +97,13 @@ def test_csv_rows_are_judged_as_by_python(weir, seed):
     out, rejected = read_every_way(weir, "csv", b"a,b,c,d,e\n" + marked(wanted, b"mark#%d,1,2,3,4"))
     assert dict(zip(wanted, results_by_mutant(out))) == wanted
     assert [line for line, _, _ in rejected] == [2 * n + 3 for n, records in enumerate(wanted.values()) if not records]
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_every_short_csv_cell_gets_its_type(weir, quote):
+    cells = ["".join(letters) for size in range(6) for letters in itertools.product("-01.ex", repeat=size)]
+    out, _ = read(weir, "csv", "k,v\n" + "".join(f"x,{quote}{cell}{quote}\n" for cell in cells))
+    assert [parsed(line.encode())[1][1] for line in out.splitlines()] == [cell_value(cell) for cell in cells]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

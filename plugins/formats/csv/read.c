@@ -1,5 +1,6 @@
 /* Frames the rows below the header, and decodes them. */
 #include "csv.h"
+#include "view.h"
 
 /* How long an endless run waits for a closing quote while rows seem to go by. */
 enum {
@@ -11,8 +12,7 @@ struct reader {
     weir_host *host;
     const weir_chunk *chunk;
     struct csv_text text;
-    /* A line end follows every byte before this, so scanning from one needs no other bound. */
-    const char *fenced_end;
+    struct view view;
     bool decimal_commas;
     const weir_shape *named_shape, *full_shape;
     weir_record *record; /* the one being filled */
@@ -122,11 +122,15 @@ static weir_value comma_number(struct reader *reader, weir_text text) {
     return digits(text_between(number, out));
 }
 
+static inline bool may_be_number(weir_text text) {
+    return text.size && (is_digit(text.data[0]) || text.data[0] == '-');
+}
+
 /* What a cell holds, by the full rules. */
 static weir_value value_of(struct reader *reader, weir_text text) {
     if (!text.size)
         return weir_null();
-    if (!is_digit(text.data[0]) && text.data[0] != '-')
+    if (!may_be_number(text))
         return weir_string(text);
     weir_value number = reader->decimal_commas ? comma_number(reader, text) : weir_absent();
     if (number.type != WEIR_ABSENT)
@@ -147,95 +151,67 @@ __attribute__((noinline)) static const char *read_any_cell(struct reader *reader
     return cell.stop;
 }
 
-/* The tests below may flag wrong bytes, but only after the first right one. */
-
-static inline uint64_t bytes_below(uint64_t word, char limit) {
-    return (word - EVERY_BYTE(limit)) & ~word & TOP_BITS;
+static inline weir_text without_quotes(const char *at, const char *stop) {
+    bool quoted = *at == '"';
+    return text_between(at + quoted, stop - quoted);
 }
 
-static inline const char *digits_end(const char *at) {
-    for (;; at += 8) {
-        uint64_t word = load_word(at) ^ EVERY_BYTE('0');
-        uint64_t others = ((word + EVERY_BYTE(0x80 - 10)) | word) & TOP_BITS;
-        if (others)
-            return at + first_match(others);
+/* What a cell holds that is neither odd nor one of the view's numbers. */
+static inline weir_value plain_value_of(struct reader *reader, weir_text text) {
+    weir_value value = may_be_number(text) ? value_of(reader, text) : weir_string(text);
+    if (value.type == WEIR_TEXT)
+        value.hints = WEIR_PLAIN;
+    return text.size ? value : weir_null();
+}
+
+/* Returns where the cell at `at` stops. */
+static inline const char *read_cell(struct reader *reader, struct view *view, const char *start,
+                                    const char *at, struct row *row, weir_value *value) {
+    if (!view->cells) {
+        if (at < reader->text.end)
+            *view =
+                view_from(at, reader->text.end, reader->text.separator, !reader->decimal_commas);
+        if (!view->cells)
+            return read_any_cell(reader, start, at, row, value);
     }
-}
-
-/* The end of the integer or decimal fraction at `at`; `at` if there is none. */
-static inline const char *simple_number_end(const char *at, bool fractions) {
-    const char *first = at + (*at == '-');
-    if (!is_digit(*first))
-        return at;
-    const char *end = *first == '0' ? first + 1 : digits_end(first + 1);
-    return *end == '.' && fractions && is_digit(end[1]) ? digits_end(end + 2) : end;
-}
-
-/* The first `closer`, quote, backslash or control character. */
-static inline const char *plain_end(const char *at, char closer, bool *ascii) {
-    for (uint64_t seen = 0;; at += 8) {
-        uint64_t word = load_word(at);
-        uint64_t stops = bytes_below(word ^ EVERY_BYTE('"' ^ ' '), ' ' + 1) |
-                         bytes_below(word ^ EVERY_BYTE('\\'), 1) |
-                         bytes_below(word ^ EVERY_BYTE(closer), 1);
-        if (stops) {
-            *ascii = !((seen | (word & (stops ^ (stops - 1)))) & TOP_BITS);
-            return at + first_match(stops);
-        }
-        seen |= word;
+    const char *stop = view->start + __builtin_ctzll(view->cells);
+    uint64_t cell = view->cells & -view->cells;
+    view->cells &= view->cells - 1;
+    if (view->numbers & cell) {
+        *value = digits(without_quotes(at, stop));
+    } else if (view->odd & cell) {
+        const char *real_stop = read_any_cell(reader, start, at, row, value);
+        if (real_stop != stop)
+            view->cells = 0;
+        return real_stop;
+    } else {
+        weir_text text = without_quotes(at, stop);
+        if (view->non_ascii & cell)
+            row->not_utf8 |= !weir_is_utf8(reader->host, text);
+        *value = plain_value_of(reader, text);
     }
+    return stop;
 }
 
-/* Reads a simple number or plain text up to `closer` or a line end, and returns where it stopped.
- * NULL if the cell needs the full rules. */
-__attribute__((always_inline)) static inline const char *
-read_common_cell(const struct reader *reader, const char *at, char closer, weir_value *value) {
-    const char *end = simple_number_end(at, !reader->decimal_commas);
-    if (*end == closer || is_line_end(*end)) {
-        *value = end > at ? digits(text_between(at, end)) : weir_null();
-        return end;
-    }
-    if (end > at && (*end == '.' || *end == ',' || (*end | 0x20) == 'e'))
-        return NULL;
-    bool ascii;
-    end = plain_end(end, closer, &ascii);
-    if ((*end != closer && !is_line_end(*end)) ||
-        (!ascii && !weir_is_utf8(reader->host, text_between(at, end))))
-        return NULL;
-    *value = (weir_value){
-        .text = at, .size = (uint32_t)(end - at), .type = WEIR_TEXT, .hints = WEIR_PLAIN};
-    return end;
-}
-
-static inline const char *read_common_quoted_cell(const struct reader *reader, const char *at,
-                                                  char separator, weir_value *value) {
-    const char *close = read_common_cell(reader, at + 1, '"', value);
-    if (!close || *close != '"' || (close[1] != separator && !is_line_end(close[1])))
-        return NULL;
-    return close + 1;
-}
-
+/* Cells beyond the header's are only counted. */
 static inline void read_cells(struct reader *reader, const char *start, struct row *row) {
-    const char *end = reader->text.end, *fenced_end = reader->fenced_end;
+    const char *end = reader->text.end, *stop;
     char separator = reader->text.separator;
-    size_t columns = reader->text.columns, cells = 0;
-    weir_value *values = reader->record->values;
-    for (const char *at = start;;) {
-        weir_value *value = &values[cells < columns ? cells : columns - 1];
-        const char *stop = NULL;
-        if (at < fenced_end)
-            stop = *at == '"' ? read_common_quoted_cell(reader, at, separator, value)
-                              : read_common_cell(reader, at, separator, value);
-        if (!stop)
-            stop = read_any_cell(reader, start, at, row, value);
-        cells++;
-        if (stop == end || *stop != separator) {
-            row->stop = stop;
-            row->cells = cells;
-            return;
-        }
-        at = stop + 1;
+    weir_value *value = reader->record->values, *last = value + reader->text.columns - 1;
+    struct view view = reader->view;
+    view_skip_to(&view, start);
+    for (const char *at = start;; at = stop + 1) {
+        stop = read_cell(reader, &view, start, at, row, value);
+        if (stop == end || *stop != separator)
+            break;
+        if (value < last)
+            value++;
+        else
+            row->cells++;
     }
+    row->cells += (size_t)(value - reader->record->values) + 1;
+    row->stop = stop;
+    reader->view = view;
 }
 
 /* In a file of one column, "" is the only way to write a null. */
@@ -308,7 +284,7 @@ weir_status csv_decode(void *self, weir_host *host, const weir_chunk *chunk) {
         .host = host,
         .chunk = chunk,
         .text = text_of(csv, &chunk->layout, chunk->bytes, chunk->max_record),
-        .fenced_end = csv_line_start(chunk->bytes.data, text_end(chunk->bytes)),
+        .view = {chunk->bytes.data},
         .decimal_commas = csv->given_decimal ? csv->given_decimal == ',' : mode.separator == ';',
         .named_shape = weir_shape_of(host, header->names, mode.named),
         .full_shape = weir_shape_of(host, header->names, header->count),

@@ -110,8 +110,11 @@ weir_text csv_unquote(weir_host *host, struct csv_cell cell) {
     if (!cell.quoted || !memchr(cell.text.data, '"', cell.text.size))
         return cell.text;
     char *copy = weir_scratch(host, cell.text.size), *out = copy;
-    for (const char *at = cell.text.data; at < text_end(cell.text); at += 1 + (*at == '"'))
-        *out++ = *at;
+    for (const char *at = cell.text.data, *end = text_end(cell.text); at < end;) {
+        const char *quote = find_byte(at, end - 1, '"');
+        out = mempcpy(out, at, (size_t)(quote + 1 - at));
+        at = quote + 1 + (*quote == '"');
+    }
     return text_between(copy, out);
 }
 

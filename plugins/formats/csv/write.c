@@ -55,18 +55,22 @@ static inline uint64_t gather(weir_text text) {
     return (uint64_t)tail << 32 | head;
 }
 
-static inline uint64_t special_bytes(uint64_t word, char separator) {
+static inline uint64_t special_bytes(uint64_t word, char separator, bool plain) {
+    if (plain)
+        return bytes_equal(word, separator);
     return bytes_equal(word, separator) | bytes_equal(word, '"') | bytes_equal(word, '\n') |
            bytes_equal(word, '\r');
 }
 
-static inline bool needs_quotes(weir_text text, char separator) {
+/* `plain` is the hint WEIR_PLAIN. */
+__attribute__((always_inline)) static inline bool needs_quotes(weir_text text, char separator,
+                                                               bool plain) {
     if (text.size < 8)
-        return text.size && special_bytes(gather(text), separator);
+        return text.size && special_bytes(gather(text), separator, plain);
     const char *last = text_end(text) - 8;
-    uint64_t special = special_bytes(load_word(last), separator);
+    uint64_t special = special_bytes(load_word(last), separator, plain);
     for (const char *at = text.data; at < last; at += 8)
-        special |= special_bytes(load_word(at), separator);
+        special |= special_bytes(load_word(at), separator, plain);
     return special;
 }
 
@@ -160,7 +164,8 @@ void csv_write_row(const struct csv *csv, weir_host *host, char separator, const
         if (is_digits)
             out = put_bytes(out, text);
         else
-            out = put_text(out, text, guard && is_text, needs_quotes(text, separator));
+            out = put_text(out, text, guard && is_text,
+                           needs_quotes(text, separator, is_text && (cell->hints & WEIR_PLAIN)));
         *out++ = separator;
     }
     out -= count > 0;
@@ -179,9 +184,9 @@ void csv_write_header(const struct csv *csv, weir_host *host, char separator,
         weir_write(host, weir_str(UTF8_BOM));
     for (size_t i = 0; i < names->count; i++) {
         weir_text name = names->names[i];
-        bool quote = needs_quotes(name, separator) || (names->count == 1 && !name.size);
+        bool quote = needs_quotes(name, separator, false) || (names->count == 1 && !name.size);
         for (const char *other = CSV_USUAL_SEPARATORS; *other; other++)
-            quote |= needs_quotes(name, *other);
+            quote |= needs_quotes(name, *other, false);
         char *out = weir_room(host, 2 * name.size + CELL_EXTRAS);
         if (i)
             *out++ = separator;
