@@ -198,7 +198,8 @@ def peak_memory(process):
     return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
-def test_a_line_over_the_limit_costs_one_error_and_no_memory(weir):
+def test_a_line_over_the_limit_costs_one_error_and_no_memory(weir, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1")
     process = begin(weir, following(source='max_record = "64KB";'))
     before = peak_memory(process)
     weir.append("in.jsonl", b'{"long":"' + b"x" * (100 << 20) + b'"}\n{"n":3}\n')

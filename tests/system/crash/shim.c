@@ -132,6 +132,8 @@ int open64(const char *path, int flags, ...) {
 }
 
 int mkdir(const char *path, mode_t mode) {
+    if (!trace) /* a sanitizer makes the folder for its log before anything else is ready */
+        return mkdirat(AT_FDCWD, path, mode);
     int result = enter(access(path, F_OK) != 0) ? REAL(mkdir)(path, mode) : -1;
     if (result == 0) {
         fputs("\nmkdir", trace);
