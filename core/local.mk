@@ -80,6 +80,8 @@ core_libcore_la_SOURCES = \
 	core/run/loader.c core/run/loader.h \
 	core/run/pilot.c core/run/pilot.h \
 	core/run/rejects.c core/run/rejects.h \
+	core/run/replay.c core/run/replay.h \
+	core/run/replay_source.c core/run/replay_source.h \
 	core/run/run.c core/run/run.h
 
 bin_PROGRAMS = weir
@@ -91,6 +93,7 @@ weir_SOURCES = \
 	core/cli/commands.h \
 	core/cli/main.c \
 	core/cli/plugins.c \
+	core/cli/replay.c \
 	core/cli/report.c core/cli/report.h \
 	core/cli/run.c \
 	core/cli/state.c

@@ -94,16 +94,17 @@ void arguments_explain(unsigned flags) {
                    flag->value ? flag->value : "", flag->help);
 }
 
-struct plan *arguments_plan(const struct arguments *arguments, const char *path,
-                            bool only_settings) {
-    struct plan_request request = {engine_api(),
-                                   path,
-                                   arguments->state,
-                                   arguments->overrides.items,
-                                   arguments->plugin_folders.items,
-                                   arguments->overrides.count,
-                                   arguments->plugin_folders.count,
-                                   .only_settings = only_settings};
+struct plan_request arguments_request(const struct arguments *arguments, const char *path) {
+    return (struct plan_request){.api = engine_api(),
+                                 .path = path,
+                                 .state_folder = arguments->state,
+                                 .overrides = arguments->overrides.items,
+                                 .override_count = arguments->overrides.count,
+                                 .plugin_folders = arguments->plugin_folders.items,
+                                 .plugin_folder_count = arguments->plugin_folders.count};
+}
+
+struct plan *load_or_complain(struct plan_request request) {
     struct problem problem;
     struct plan *plan = plan_load(&request, &problem);
     if (!plan)

@@ -39,9 +39,9 @@ void arguments_free(struct arguments *arguments);
 /* Writes a line for each of these flags. */
 void arguments_explain(unsigned flags);
 
+struct plan_request arguments_request(const struct arguments *arguments, const char *path);
 /* NULL, after saying why, if the pipeline has a mistake. */
-struct plan *arguments_plan(const struct arguments *arguments, const char *path,
-                            bool only_settings);
+struct plan *load_or_complain(struct plan_request request);
 
 /* Writes a line to standard error, and gives the status. */
 __attribute__((format(printf, 2, 3))) enum exit_status complain(enum exit_status status,

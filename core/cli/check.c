@@ -108,7 +108,7 @@ static void print_unread_ports(const struct plan *plan) {
 }
 
 enum exit_status command_check(const struct arguments *arguments) {
-    struct plan *plan = arguments_plan(arguments, arguments->words.items[0], false);
+    struct plan *plan = load_or_complain(arguments_request(arguments, arguments->words.items[0]));
     if (!plan)
         return EXIT_MISTAKE;
     printf("%s is valid, and %s.\n\n", plan->path,

@@ -5,8 +5,12 @@
 #include "cli/arguments.h"
 
 enum exit_status command_run(const struct arguments *arguments);
+enum exit_status command_replay(const struct arguments *arguments);
 enum exit_status command_check(const struct arguments *arguments);
 enum exit_status command_plugins(const struct arguments *arguments);
 enum exit_status command_state(const struct arguments *arguments);
+
+/* Runs a plan with signals, progress and a summary. */
+enum exit_status run_plan(const struct arguments *arguments, const struct plan *plan, bool *ended);
 
 #endif

@@ -14,6 +14,8 @@ static const struct command {
     unsigned flags;
 } commands[] = {
     {"run", "FILE", "Run a pipeline, or resume it", command_run, 1, 1, RUN_FLAGS},
+    {"replay", "FILE", "Feed the records in rejected.jsonl through the pipeline again",
+     command_replay, 1, 1, PIPELINE_FLAGS | FLAG_THREADS | FLAG_QUIET},
     {"check", "FILE", "Check a pipeline without touching data, and describe it", command_check, 1,
      1, PIPELINE_FLAGS},
     {"plugins", "[NAME]", "List the plugins, or one plugin's options", command_plugins, 0, 1,

@@ -96,13 +96,10 @@ static enum exit_status status_of(const struct run *run, enum outcome outcome) {
     return outcome == OUTCOME_ENDED && run->rejects.count ? EXIT_SET_ASIDE : EXIT_DONE;
 }
 
-enum exit_status command_run(const struct arguments *arguments) {
+enum exit_status run_plan(const struct arguments *arguments, const struct plan *plan, bool *ended) {
     bool quiet = arguments->flags & FLAG_QUIET;
     log_only_from(quiet ? LOG_WARNING : LOG_INFO);
     prepare_process();
-    struct plan *plan = arguments_plan(arguments, arguments->words.items[0], false);
-    if (!plan)
-        return EXIT_MISTAKE;
     struct console console = {
         {plan, loop_start(), arguments->threads ? arguments->threads : default_threads(),
          arguments->flags & FLAG_FRESH, arguments->flags & FLAG_DRAIN},
@@ -118,6 +115,15 @@ enum exit_status command_run(const struct arguments *arguments) {
     enum exit_status status = status_of(run, outcome);
     run_free(run);
     loop_stop(run->loop);
+    *ended = outcome == OUTCOME_ENDED;
+    return status;
+}
+
+enum exit_status command_run(const struct arguments *arguments) {
+    struct plan *plan = load_or_complain(arguments_request(arguments, arguments->words.items[0]));
+    if (!plan)
+        return EXIT_MISTAKE;
+    enum exit_status status = run_plan(arguments, plan, &(bool){false});
     plan_free(plan);
     return status;
 }

@@ -45,7 +45,7 @@ static void show_space(weir_text name, weir_value space) {
 
 static bool show(struct task *task) {
     const struct vault *vault = &task->vault;
-    if (!vault->newest) {
+    if (weir_is_null(vault->notes)) {
         printf("%s has no checkpoint.\n", vault->folder);
         return true;
     }
@@ -66,26 +66,23 @@ static bool export(struct task *task) {
     return state_export(&task->vault, task->word, stdout, &task->problem);
 }
 
-static bool reset(struct task *task) {
+static bool reset_stage(struct task *task) {
     struct vault *vault = &task->vault;
     struct arena arena = {0};
     struct shaper shaper = {0};
-    weir_value notes =
-        RECORD(&arena, {"phase", value_string(PHASE_BLANK)}, {"time", weir_int(clock_wall())});
-    if (task->word) {
-        const weir_record *rest =
-            field_set(&shaper, &arena, spaces_of(vault),
-                      field_new(&arena, &task->word, 1, WEIR_OPTIONAL), weir_absent());
-        notes = weir_nested(field_set(
-            &shaper, &arena, vault->notes.record,
-            field_new(&arena, (const char *[]){"stages"}, 1, WEIR_OPTIONAL), weir_nested(rest)));
-    }
-    bool done = vault_publish(vault, notes, NULL, 0, task->word ? vault->oldest : vault->newest + 1,
-                              &task->problem);
+    const char *path = arena_printf(&arena, "stages.%s", task->word);
+    const weir_record *notes = field_set(&shaper, &arena, vault->notes.record,
+                                         field_new(&arena, &path, 1, WEIR_OPTIONAL), weir_absent());
+    bool done = vault_publish(vault, weir_nested(notes), NULL, 0, vault->oldest, &task->problem);
     arena_free(&arena);
-    if (done)
-        log_line(LOG_INFO, "dropped the state of %s", task->word ? task->word : "every stage");
     return done;
+}
+
+static bool reset(struct task *task) {
+    if (!(task->word ? reset_stage(task) : vault_discard(&task->vault, &task->problem)))
+        return false;
+    log_line(LOG_INFO, "dropped the state of %s", task->word ? task->word : "every stage");
+    return true;
 }
 
 static bool back_up(struct task *task) {
@@ -129,7 +126,9 @@ enum exit_status command_state(const struct arguments *arguments) {
     if (!action || !count || (action->run == back_up && count != 2))
         return complain(EXIT_MISTAKE, "write weir state show|export|reset FILE [STAGE], or weir "
                                       "state backup FILE DIR");
-    struct plan *plan = arguments_plan(arguments, words[0], true);
+    struct plan_request request = arguments_request(arguments, words[0]);
+    request.only_settings = true;
+    struct plan *plan = load_or_complain(request);
     if (!plan)
         return EXIT_MISTAKE;
     enum exit_status status = perform(action, plan->state_folder, count > 1 ? words[1] : NULL);

@@ -15,7 +15,6 @@ struct space {
 };
 
 /* The note "phase": where the run stood. */
-#define PHASE_BLANK "blank"     /* the state has been discarded */
 #define PHASE_RUNNING "running" /* the same command resumes */
 #define PHASE_ENDING "ending"   /* the input has ended, and the sinks may not have committed */
 #define PHASE_OVER "over"

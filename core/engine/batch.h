@@ -53,6 +53,7 @@ struct reading {
     uint32_t partition; /* of the rows */
     partition_list opened;
     bool closed, done;
+    bool parsed; /* the rows have been through `parse` in an earlier run */
     weir_chunk chunk;
     size_t line_count;
 };

@@ -1,5 +1,6 @@
 #include "engine/emit.h"
 
+#include "engine/intake.h"
 #include "record/value.h"
 
 static void emit(weir_host *host, uint32_t port, const weir_row *cause, const weir_record *record) {
@@ -45,6 +46,8 @@ reject(weir_host *host, const weir_row *row, weir_text raw, const char *format, 
         context_fail(context, "%s", error.text);
         return;
     }
+    if (context->facts.kind != context->step->account->stage->kind)
+        problem_set(&error, PARSE_ERROR "%s", error.text);
     weir_row cause = row ? *row : (weir_row){.time = context->turn.time};
     if (!cause.origin)
         cause.origin = out->reading.chunk.origin;

@@ -20,7 +20,7 @@ static struct batch *parse(struct step *step, struct context *context, struct ba
     struct instance *parser = context_head(context);
     row_list rows = batch_take_rows(context_direct(context, batch));
     for (size_t i = 0; i < rows.count && context->status == WEIR_OK; i++) {
-        if (rows.items[i].port != WEIR_MAIN_PORT) {
+        if (rows.items[i].port != WEIR_MAIN_PORT || batch->reading.parsed) {
             batch_add(batch, rows.items[i]);
             continue;
         }

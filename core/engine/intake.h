@@ -5,6 +5,9 @@
 
 #include "engine/engine.h"
 
+/* Begins the reason of a record that `parse` has set aside. */
+#define PARSE_ERROR "parse: "
+
 /* Adds those that the source needs, and returns the last. */
 struct step *intake_new(struct account *account, struct step *reader);
 

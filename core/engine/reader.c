@@ -96,7 +96,8 @@ static void number_rows(struct reader *reader, struct context *context, struct b
     if (!reader->origin)
         reader->origin = labels_origin(&reader->step.engine->labels, context->facts.stage);
     for (size_t i = 0; i < out->rows.count; i++)
-        out->rows.items[i].origin = reader->origin++;
+        if (!out->rows.items[i].origin)
+            out->rows.items[i].origin = reader->origin++;
 }
 
 static void read_more(struct reader *reader, struct context *context, struct batch *out) {

@@ -174,6 +174,8 @@ static bool load(struct loading *loading, const struct plan_request *request) {
     struct setting *needed = request->only_settings ? setting_member(root, "state") : root;
     if ((needed && !settings_expand(&plan->arena, needed, problem)) || !read_top(loading, request))
         return false;
+    if (request->revise)
+        request->revise(request->revise_data, &plan->arena, root);
     return request->only_settings ||
            (read_models(loading) && read_tables(loading) &&
             read_stages(loading, "sources", WEIR_SOURCE) &&
@@ -185,6 +187,7 @@ struct plan *plan_load(const struct plan_request *request, struct problem *probl
     struct plan *plan = NEW(struct plan);
     plan->path = arena_string(&plan->arena, weir_str(request->path));
     plan->scope = ARENA_NEW(&plan->arena, struct scope, 1);
+    plan->adds_to_output = request->adds_to_output;
     plan->scope->api = request->api;
     plan->scope->catalog =
         catalog_new(request->api, request->plugin_folders, request->plugin_folder_count,

@@ -63,6 +63,7 @@ struct plan {
     size_t source_count;
     VECTOR(struct side_input *) tables;
     bool endless;
+    bool adds_to_output; /* its sinks are told that the run is endless, though it is not */
 };
 
 struct plan_request {
@@ -73,6 +74,10 @@ struct plan_request {
     size_t override_count, plugin_folder_count;
     const weir_plugin *built_in; /* found by name before any in a folder */
     size_t built_in_count;
+    /* May change the settings before they are checked. */
+    void (*revise)(void *data, struct arena *arena, struct setting *root);
+    void *revise_data;
+    bool adds_to_output;
     bool only_settings; /* stop once the name and the state folder are known */
 };
 

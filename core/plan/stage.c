@@ -191,6 +191,7 @@ static void inherit(struct stage *stage) {
     facts->input_count = (uint32_t)stage->inputs.count;
     facts->timed = stage->orderable && stage->rules.order == ORDER_TIME;
     facts->endless = stage->kind == WEIR_SOURCE ? stage->rules.follow : stage->plan->endless;
+    facts->endless |= stage->kind == WEIR_SINK && stage->plan->adds_to_output;
 }
 
 bool stage_configure(struct stage *stage, bool is_table) {

@@ -81,21 +81,21 @@ void rejects_free(struct rejects *rejects) {
     free(rejects->path);
 }
 
-bool rejects_retire(struct rejects *rejects, struct problem *problem) {
+bool rejects_file_away(const char *path, const char *folder, const char *name,
+                       struct problem *problem) {
     struct stat status;
-    if (stat(rejects->path, &status) != 0)
-        return errno == ENOENT || disk_failed(problem, "read", rejects->path);
+    if (stat(path, &status) != 0)
+        return errno == ENOENT || disk_failed(problem, "read", path);
     char time[sizeof "20240501T080000Z"];
     (void)strftime(time, sizeof time, "%Y%m%dT%H%M%SZ",
                    gmtime_r(&status.st_mtime, &(struct tm){0}));
-    char *path = formatted("%s/rejected-%s.jsonl", rejects->folder, time);
-    for (unsigned copy = 2; access(path, F_OK) == 0; copy++) {
-        free(path);
-        path = formatted("%s/rejected-%s-%u.jsonl", rejects->folder, time, copy);
+    char *target = formatted("%s/%s-%s.jsonl", folder, name, time);
+    for (unsigned copy = 2; access(target, F_OK) == 0; copy++) {
+        free(target);
+        target = formatted("%s/%s-%s-%u.jsonl", folder, name, time, copy);
     }
-    bool renamed =
-        rename(rejects->path, path) == 0 || disk_failed(problem, "rename", rejects->path);
-    free(path);
+    bool renamed = rename(path, target) == 0 || disk_failed(problem, "rename", path);
+    free(target);
     return renamed;
 }
 

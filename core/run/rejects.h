@@ -23,8 +23,9 @@ struct rejects {
 void rejects_init(struct rejects *rejects, const char *folder);
 void rejects_free(struct rejects *rejects);
 
-/* Renames an earlier run's file. */
-bool rejects_retire(struct rejects *rejects, struct problem *problem);
+/* Renames a file, if it is there, to NAME-TIME.jsonl in a folder. */
+bool rejects_file_away(const char *path, const char *folder, const char *name,
+                       struct problem *problem);
 /* Goes back to where a checkpoint's notes, which may be null, say that it stood. */
 bool rejects_rewind(struct rejects *rejects, weir_value notes, struct problem *problem);
 /* For any thread. It is written with the next batch. */

@@ -38,12 +38,16 @@ static bool is_in_phase(const struct run *run, const char *phase) {
     return text_is(weir_bytes(value_member(run->vault.notes, "phase")), phase);
 }
 
-/* Publishes a checkpoint with no state. */
-static bool enter_phase(struct run *run, const char *phase) {
+/* Whether running it again, once it is over, would do no harm. */
+static bool is_repeatable(const struct plan *plan) {
+    return all_have(plan, WEIR_SINK, WEIR_REPEATABLE) && !plan->adds_to_output;
+}
+
+static bool declare_over(struct run *run) {
     struct arena arena = {0};
     weir_value notes =
-        RECORD(&arena, {"phase", value_string(phase)}, {"time", weir_int(clock_wall())},
-               {"repeatable", weir_bool(all_have(run->plan, WEIR_SINK, WEIR_REPEATABLE))});
+        RECORD(&arena, {"phase", value_string(PHASE_OVER)}, {"time", weir_int(clock_wall())},
+               {"repeatable", weir_bool(is_repeatable(run->plan))});
     bool published =
         vault_publish(&run->vault, notes, NULL, 0, run->vault.newest + 1, &run->failure);
     arena_free(&arena);
@@ -128,11 +132,12 @@ static enum outcome run_with_tables(struct run *run) {
 
 static bool prepare_folder(struct run *run) {
     bool unresumable = is_in_phase(run, PHASE_RUNNING) && !plan_can_resume(run->plan);
-    if (run->vault.newest && (run->fresh || unresumable) && !enter_phase(run, PHASE_BLANK))
+    if ((run->fresh || unresumable) && !vault_discard(&run->vault, &run->failure))
         return false;
     weir_value notes = setup_of(run).notes;
     if (weir_is_null(notes))
-        return rejects_retire(&run->rejects, &run->failure);
+        return rejects_file_away(run->rejects.path, run->plan->state_folder, "rejected",
+                                 &run->failure);
     log_line(LOG_INFO, "resuming from the checkpoint of %s in %s",
              time_text(value_member(notes, "time").integer).text, run->plan->state_folder);
     return rejects_rewind(&run->rejects, notes, &run->failure);
@@ -144,7 +149,7 @@ enum outcome run_execute(struct run *run) {
                     &run->failure))
         return OUTCOME_FAILED;
     if (is_in_phase(run, PHASE_OVER) && !value_member(run->vault.notes, "repeatable").integer &&
-        !all_have(plan, WEIR_SINK, WEIR_REPEATABLE)) {
+        !is_repeatable(plan)) {
         log_line(LOG_WARNING, "%s has already run to its end; give --fresh to run it again",
                  plan->path);
         return OUTCOME_ENDED;
@@ -152,10 +157,9 @@ enum outcome run_execute(struct run *run) {
     if (!prepare_folder(run))
         return OUTCOME_FAILED;
     enum outcome outcome = run_with_tables(run);
-    if (outcome == OUTCOME_ENDED && !enter_phase(run, PHASE_OVER))
+    if (outcome == OUTCOME_ENDED && !declare_over(run))
         return OUTCOME_FAILED;
-    if (outcome == OUTCOME_MISTAKEN && is_in_phase(run, PHASE_RUNNING) &&
-        all_have(plan, WEIR_SINK, WEIR_REPEATABLE))
-        enter_phase(run, PHASE_BLANK);
+    if (outcome == OUTCOME_MISTAKEN && is_in_phase(run, PHASE_RUNNING) && is_repeatable(plan))
+        vault_discard(&run->vault, &run->failure);
     return outcome;
 }

@@ -270,6 +270,10 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
     return published;
 }
 
+bool vault_discard(struct vault *vault, struct problem *problem) {
+    return !vault->newest || vault_publish(vault, weir_null(), NULL, 0, vault->newest + 1, problem);
+}
+
 static bool copy_file(int from, const char *path, struct problem *problem) {
     int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (to < 0)

@@ -50,6 +50,9 @@ bool vault_read(const struct vault *vault, block_visitor *visit, void *data,
 bool vault_publish(struct vault *vault, weir_value notes, const struct block *blocks, size_t count,
                    uint64_t oldest, struct problem *problem);
 
+/* Publishes a checkpoint with null for its notes, if there is any to supersede. */
+bool vault_discard(struct vault *vault, struct problem *problem);
+
 /* Copies the newest checkpoint to a folder that has none, even while a run goes on. */
 bool vault_copy(const struct vault *vault, const char *folder, struct problem *problem);
 
