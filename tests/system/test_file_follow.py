@@ -1,6 +1,7 @@
 """The file source with `follow`."""
 import gzip
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -100,6 +101,23 @@ def test_rotations_that_weir_did_not_see(weir, rotate, away):
             weir.write("in.jsonl", numbered(4 + turn, 5 + turn))
         weir.write("in.jsonl.bak", [{"not": "a rotation"}])
     expect(weir, numbered(0, 7))
+
+
+def test_kills_amid_rotation(weir):
+    rng, process, count = random.Random(1), begin(weir), 3
+    for turn in range(40):
+        text = jsonl(numbered(count, count + 100))
+        cut = rng.randrange(len(text))
+        weir.append("in.jsonl", text[:cut])
+        time.sleep(rng.uniform(0.005, 0.03))
+        if rng.random() < 0.5:
+            process.kill()
+            process.wait()
+            process = weir.start()
+        weir.append("in.jsonl", text[cut:])
+        count_down(weir, turn)
+        count += 100
+    expect(weir, numbered(0, count))
 
 
 @unseen

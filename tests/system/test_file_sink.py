@@ -178,6 +178,13 @@ def test_devices_are_written_and_not_replaced(weir):
     assert weir.run(pipeline(output="/dev/stdout")).stdout == jsonl(RECORDS)
 
 
+def test_a_sink_that_holds_nothing_may_leave_a_stopped_pipeline(weir):
+    write(weir, RECORDS, True)
+    weir.append("in.jsonl", [{"n": 0}])
+    weir.start(endless())
+    eventually(lambda: weir.records() == RECORDS + [{"n": 0}], "the next record")
+
+
 def test_check_tells_each_guarantee(weir):
     weir.write("pipeline.conf", with_echo(pipeline(output="new/out.jsonl")))
     report = weir.command("check", "pipeline.conf")

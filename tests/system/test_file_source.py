@@ -148,11 +148,21 @@ def test_a_named_pipe_ends_with_its_writer(weir):
 
 def test_a_followed_named_pipe_outlasts_its_writers(weir):
     os.mkfifo(weir.folder / "pipe")
-    process = weir.start(pipeline(input="pipe", source="follow = true;"))
+    process = weir.start('checkpoint = "10ms";' + pipeline(input="pipe", source="follow = true;"))
     for n in (1, 2):
         weir.write("pipe", [{"n": n}])
         eventually(lambda: len(weir.records()) == n, "the record")
     weir.stop(process)
+
+
+def test_a_named_pipe_ends_beside_an_endless_source(weir):
+    os.mkfifo(weir.folder / "pipe")
+    conf = pipeline(input="pipe", source='format = "lines";', output="-", sink='from = ["input", "other"];')
+    other = 'sources = { other = { use = "generate"; count = 0; follow = true; };'
+    with open(weir.folder / "out.jsonl", "w") as out:
+        weir.start(conf.replace("sources = {", other), stdout=out)
+    weir.write("pipe", "no line end")
+    assert eventually(weir.records, "the last line") == [{"line": "no line end"}]
 
 
 def stop_midway(weir, path):
@@ -194,3 +204,12 @@ def test_input_that_changed_under_a_checkpoint_is_noticed(weir, change):
     weir.run(None, "--fresh")
     assert weir.text() == "".join(path.read_text() for path in sorted(weir.folder.glob("in-*")))
     assert not list(weir.folder.glob(".*"))
+
+
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 10)], ids=["removed", "cut short"])
+def test_a_stopped_run_does_not_resume_without_its_hidden_output(weir, harm):
+    weir.write("in.jsonl", LONG)
+    stop_midway(weir, "in.jsonl")
+    [hidden] = weir.folder.glob(".weir-*")
+    harm(hidden)
+    assert "--fresh" in weir.run(exit=1).stderr and not (weir.folder / "out.jsonl").exists()

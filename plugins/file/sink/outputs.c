@@ -11,6 +11,7 @@
 
 enum {
     MOST_WAITING = 4 << 20,
+    LONG_RUN = 16 << 10,      /* of rows for one file, which need not wait for more */
     MOST_DEFERRED_SYNCS = 16, /* in a checkpoint, as each takes a descriptor */
     /* A partition that has not rolled for this long is forgotten, and next begins a new file. */
     LONGEST_MEMORY = 7 * 24 * 3600 * 1000,
@@ -128,9 +129,10 @@ static weir_status write_now(struct sink *sink, struct output *output, weir_text
 }
 
 weir_status output_write(struct sink *sink, struct output *output, weir_text rows) {
-    if (!template_varies(&sink->template) && sink->packer.packing == UNPACKED)
-        return write_now(sink, output, rows);
     weir_buffer *waiting = &output->waiting;
+    bool worth_a_write = !template_varies(&sink->template) || rows.size >= LONG_RUN;
+    if (worth_a_write && !waiting->size && sink->packer.packing == UNPACKED)
+        return write_now(sink, output, rows);
     if (waiting->capacity - waiting->size < rows.size) {
         size_t capacity = waiting->capacity + waiting->capacity / 2 + rows.size;
         waiting->data = weir_resize(sink->host, waiting->data, waiting->capacity, capacity);

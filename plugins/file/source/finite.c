@@ -15,7 +15,13 @@ struct input {
 void finite_init(struct finite *finite, weir_host *host, const char *pattern, const char *encoding,
                  bool stream) {
     *finite = (struct finite){
-        .host = host, .pattern = pattern, .encoding = encoding, .stream = stream, .descriptor = -1};
+        .host = host,
+        .pattern = pattern,
+        .encoding = encoding,
+        .stream = stream,
+        .endless = weir_about(host)->endless,
+        .descriptor = -1,
+    };
 }
 
 weir_value finite_save(const struct finite *finite) {
@@ -109,8 +115,7 @@ static int open_input(const struct finite *finite, const char *path) {
         return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     /* A named pipe that is followed must outlast its writers, so weir counts as one. */
     struct stat status;
-    bool hold =
-        weir_about(finite->host)->endless && lstat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+    bool hold = finite->endless && lstat(path, &status) == 0 && S_ISFIFO(status.st_mode);
     return open(path, (hold ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 

@@ -18,6 +18,7 @@ struct finite {
     weir_host *host;
     const char *pattern, *encoding;
     bool stream;
+    bool endless; /* the stream is followed */
 
     struct finite_progress progress;
     struct input *inputs;
