@@ -75,6 +75,7 @@ core_libcore_la_SOURCES = \
 	core/engine/sequencer.c core/engine/sequencer.h \
 	core/engine/step.c core/engine/step.h \
 	core/engine/transform.c core/engine/transform.h \
+	core/engine/turns.c core/engine/turns.h \
 	core/engine/watermark.c core/engine/watermark.h \
 	core/engine/writer.c core/engine/writer.h \
 	core/run/loader.c core/run/loader.h \

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "engine/barrier.h"
 #include "engine/scheduler.h"
+#include "engine/turns.h"
 
 /* Finished calls wait behind a slow one, up to so many for each that may be deferred. */
 enum {
@@ -175,7 +176,7 @@ static void give_turn(struct calls *calls, weir_call *call) {
         context_check(context,
                       instance->plugin->resume(instance->self, &instance->host, row, call->data));
     } else {
-        lane_call(lane, row, &call->timer);
+        turns_call(lane, row, &call->timer);
     }
     calls->current = NULL;
     lane->fired = true;

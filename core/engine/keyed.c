@@ -1,6 +1,6 @@
 #include "engine/keyed.h"
 
-#include "engine/lane.h"
+#include "engine/turns.h"
 #include "record/value.h"
 
 /* NULL, with the context failed, if no key is current. */
@@ -112,7 +112,7 @@ static weir_status release(weir_host *host, int64_t until) {
     struct held **rows = reorder_rows(lane->store, &count);
     for (size_t i = 0; i < count && rows[i]->public.row.time <= until; i++) {
         reorder_withdraw(lane->store, rows[i]);
-        lane_release(lane, &rows[i]->public);
+        turns_release(lane, &rows[i]->public);
     }
     context->turn = turn;
     return context->status;

@@ -44,11 +44,4 @@ struct step *lane_new(struct account *account, struct outlet input, size_t index
 /* NULL if the context is no lane's. */
 struct lane *lane_of(const struct context *context);
 
-/* Calls process(), or on_timer() if there is no row, with the current key. */
-void lane_call(struct lane *lane, const weir_row *row, const weir_timer *timer);
-/* Passes on a row that was held, and that lasts only until this returns. */
-void lane_release(struct lane *lane, const weir_held *held);
-/* Tells later stages that nothing up to this watermark is to come, unless there is a hold. */
-void lane_pass_mark(struct lane *lane, int64_t watermark);
-
 #endif
