@@ -1,6 +1,7 @@
 #include "engine/turns.h"
 
 #include "engine/calls.h"
+#include "record/value.h"
 
 enum {
     PREFETCH_DISTANCE = 8,
