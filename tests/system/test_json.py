@@ -71,6 +71,11 @@ def test_a_broken_line_costs_only_itself(weir, broken, place):
     assert [(line, raw) for line, raw, _ in rejected] == [(place + 1, broken)]
 
 
+def test_a_stray_bracket_takes_no_line_with_it(weir):
+    out, rejected = read_every_way(weir, "json", '{"n":1}\n[\n{"n":3}\nhello\n')
+    assert (out, [raw for _, raw, _ in rejected]) == (jsonl([A, C]), ["[", "hello"])
+
+
 def test_broken_lines_in_a_row_are_reported_one_by_one(weir):
     out, rejected = read_every_way(weir, "json", '{"a":\n{"b":[\n{"n":1}\n{"c":1,\n{"d\nx\n{"n":3}')
     assert out == jsonl([A, C])

@@ -97,7 +97,8 @@ static bool line_end_breaks(struct search *search, const char *at) {
     if (!first || search->style != JSON_LINES)
         return false;
     char token = context_of(search, at).token;
-    search->one_per_line = trim_back(search->start, at) > search->start + 1;
+    search->one_per_line =
+        *search->start == '[' || trim_back(search->start, at) > search->start + 1;
     return token != ',' && token != '{' && token != '[';
 }
 
