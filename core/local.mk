@@ -21,6 +21,7 @@ core_libcore_la_SOURCES = \
 	core/base/zone.c core/base/zone.h \
 	core/record/field.c core/record/field.h \
 	core/record/json_read.c core/record/json_read.h \
+	core/record/json_scan.h \
 	core/record/json_write.c core/record/json_write.h \
 	core/record/mapping.c core/record/mapping.h \
 	core/record/model.c core/record/model.h \

@@ -1,7 +1,7 @@
 include_HEADERS = sdk/weir.h
 pkginclude_HEADERS = sdk/weir/api.h sdk/weir/option.h sdk/weir/plugin.h sdk/weir/record.h \
 	sdk/weir/stage.h sdk/weir/state.h sdk/weir/stream.h sdk/weir/value.h sdk/weir/geo.h \
-	sdk/weir/call.h sdk/weir/http.h sdk/weir/table.h
+	sdk/weir/call.h sdk/weir/http.h sdk/weir/table.h sdk/weir/vector.h
 
 # Paths are relative to each other, so that an installed tree works wherever it is put.
 pkgconfigdir = $(libdir)/pkgconfig

@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/number.h"
-#include "base/text.h"
+#include "record/json_scan.h"
 
 /* The functions here take where to start and return where they ended, or NULL after refuse(). */
 
@@ -24,32 +24,6 @@ static inline const char *skip_space(const char *at, const char *end) {
 
 static inline bool stands_at(const char *at, const char *end, char wanted) {
     return at < end && *at == wanted;
-}
-
-/* Stops at a quote, a backslash, a control character, or a byte that is not UTF-8. */
-static inline const char *plain_text_end(const char *at, const char *end) {
-    for (;;) {
-        for (; end - at >= 8; at += 8) {
-            uint64_t word = word_at(at), stops = word_needs_escape(word) | (word & EACH_BYTE(0x80));
-            if (stops) {
-                at += word_first(stops);
-                goto stopped;
-            }
-        }
-        while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
-            at++;
-        if (at == end)
-            return at;
-    stopped:
-        if (!(*at & 0x80))
-            return at;
-        do {
-            size_t length = utf8_length(at, end);
-            if (!length)
-                return at;
-            at += length;
-        } while (at < end && (*at & 0x80));
-    }
 }
 
 /* The code in `\uXXXX`, or -1. */
@@ -148,10 +122,11 @@ __attribute__((always_inline)) static inline const char *read_value(struct json_
 }
 
 static inline bool label_stands_at(const struct label *label, const char *at, const char *end) {
-    if (end - at >= SHAPE_LABEL_ROOM && label->text.size <= SHAPE_LABEL_ROOM)
+    if (label->text.size <= SHAPE_LABEL_ROOM)
         return !(((word_at(at) ^ label->words[0]) & label->masks[0]) |
-                 ((word_at(at + 8) ^ label->words[1]) & label->masks[1]));
-    return (size_t)(end - at) >= label->text.size &&
+                 ((word_at(at + 8) ^ label->words[1]) & label->masks[1])) &&
+               at + label->text.size <= end;
+    return end - at >= (ptrdiff_t)label->text.size &&
            memcmp(at, label->text.data, label->text.size) == 0;
 }
 
@@ -205,6 +180,37 @@ static const char *read_unexpected(struct json_reader *reader, const char *at, u
     return at + 1;
 }
 
+/* Reads fields from `slot` on, while they have the expected names and short, simple values. Knowing
+ * the commas beforehand lets the processor check several fields at once. Gives the slot that it has
+ * reached, with `at` behind the value before it. */
+static inline size_t read_simple_fields(const char **at, const char *end, weir_record *record,
+                                        size_t slot) {
+    const struct label *labels = shape_inside(record->shape)->labels;
+    const char *name = *at + (slot > 0), *window = name;
+    uint64_t stops = value_stops(window);
+    for (size_t count = record->shape->count; slot < count;) {
+        if (*name == ' ')
+            name++;
+        if (!label_stands_at(&labels[slot], name, end))
+            break;
+        const char *value = name + labels[slot].text.size;
+        if (*value == ' ')
+            value++;
+        if (!stops && (window += STOP_WINDOW) < end)
+            stops = value_stops(window);
+        const char *stop = stops ? window + __builtin_ctzll(stops) : end;
+        if (stop >= end || !read_simple_value(value, (size_t)(stop - value), &record->values[slot]))
+            break;
+        stops &= stops - 1;
+        *at = stop;
+        name = stop + 1;
+        slot++;
+        if (*stop != ',')
+            break;
+    }
+    return slot;
+}
+
 /* `at` is behind the brace. */
 static const char *read_object(struct json_reader *reader, const char *at, unsigned place,
                                weir_value *value) {
@@ -217,17 +223,25 @@ static const char *read_object(struct json_reader *reader, const char *at, unsig
 
     weir_record *record = record_new(reader->arena, shape);
     size_t slot = 0, count = shape->count;
-    for (;;) {
+    for (bool simple = true;;) {
+        if (simple) {
+            size_t before = slot;
+            slot = read_simple_fields(&at, end, record, slot);
+            simple = slot > before || !slot;
+        }
+        if (slot) {
+            if (!stands_at(at = skip_space(at, end), end, ','))
+                break;
+            at = skip_space(at + 1, end);
+            if (slot == count || !label_stands_at(&labels[slot], at, end))
+                return read_unexpected(reader, at, place, record, slot, value);
+        }
         at = read_value(reader, at + labels[slot].text.size, end, place_within(place, slot),
                         &record->values[slot]);
         if (!at)
             return NULL;
         slot++;
-        if (!stands_at(at, end, ',') && !stands_at(at = skip_space(at, end), end, ','))
-            break;
-        at = skip_space(at + 1, end);
-        if (slot == count || !label_stands_at(&labels[slot], at, end))
-            return read_unexpected(reader, at, place, record, slot, value);
+        simple &= stands_at(at, end, ',');
     }
     if (!stands_at(at, end, '}'))
         return refuse(reader, at, "expected ',' or '}'");
@@ -289,7 +303,8 @@ static const char *read_other(struct json_reader *reader, const char *at, unsign
 size_t json_read(struct json_reader *reader, struct arena *arena, weir_text text,
                  weir_value *value) {
     reader->arena = arena;
-    reader->start = text.size ? text.data : "";
+    static const char nothing[WEIR_PADDING];
+    reader->start = text.size ? text.data : nothing;
     reader->end = reader->start + text.size;
     reader->names.count = reader->values.count = reader->depth = 0;
     const char *after = stands_at(reader->start, reader->end, '{')

@@ -2,9 +2,7 @@
 #ifndef CSV_VIEW_H
 #define CSV_VIEW_H
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include <weir/vector.h>
 
 #include "../bytes.h"
 
@@ -29,35 +27,20 @@ struct byte_kinds {
     uint64_t ends, quotes, unplain, digits, zeros, points, minuses, non_ascii;
 };
 
-typedef uint8_t byte_vector __attribute__((vector_size(16)));
-typedef int8_t match_vector __attribute__((vector_size(16)));
-
-static inline uint64_t top_bits(match_vector matches) {
-#ifdef __SSE2__
-    return (uint64_t)_mm_movemask_epi8((__m128i)matches);
-#else
-    const uint64_t gather = UINT64_C(0x0002040810204081); /* takes byte i's top bit to 56 + i */
-    const char *halves = (const char *)&matches;
-    return (load_word(halves) & TOP_BITS) * gather >> 56 |
-           (load_word(halves + 8) & TOP_BITS) * gather >> 56 << 8;
-#endif
-}
-
 static inline struct byte_kinds kinds_at(const char *start, char separator) {
     struct byte_kinds kinds = {0};
 #pragma GCC unroll 4
-    for (size_t at = 0; at < VIEW_SIZE; at += sizeof(byte_vector)) {
-        byte_vector bytes;
-        memcpy(&bytes, start + at, sizeof bytes);
-        kinds.ends |= top_bits((bytes == (uint8_t)separator) | (bytes == '\n') | (bytes == '\r'))
+    for (size_t at = 0; at < VIEW_SIZE; at += sizeof(weir_vector)) {
+        weir_vector bytes = weir_vector_at(start + at);
+        kinds.ends |= weir_bits((bytes == (uint8_t)separator) | (bytes == '\n') | (bytes == '\r'))
                       << at;
-        kinds.quotes |= top_bits(bytes == '"') << at;
-        kinds.unplain |= top_bits((bytes < ' ') | (bytes == '\\')) << at;
-        kinds.digits |= top_bits(bytes - '0' < 10) << at;
-        kinds.zeros |= top_bits(bytes == '0') << at;
-        kinds.points |= top_bits(bytes == '.') << at;
-        kinds.minuses |= top_bits(bytes == '-') << at;
-        kinds.non_ascii |= top_bits((match_vector)bytes) << at;
+        kinds.quotes |= weir_bits(bytes == '"') << at;
+        kinds.unplain |= weir_bits((bytes < ' ') | (bytes == '\\')) << at;
+        kinds.digits |= weir_bits(bytes - '0' < 10) << at;
+        kinds.zeros |= weir_bits(bytes == '0') << at;
+        kinds.points |= weir_bits(bytes == '.') << at;
+        kinds.minuses |= weir_bits(bytes == '-') << at;
+        kinds.non_ascii |= weir_bits((weir_matches)bytes) << at;
     }
     return kinds;
 }

@@ -1,0 +1,90 @@
+/* Finding where JSON values end, many bytes at a time. These read into the padding behind `end`. */
+#ifndef RECORD_JSON_SCAN_H
+#define RECORD_JSON_SCAN_H
+
+#include <weir/plugin.h>
+#include <weir/vector.h>
+
+#include "base/text.h"
+
+enum {
+    VECTOR_SIZE = sizeof(weir_vector),
+    STOP_WINDOW = 64,
+};
+
+_Static_assert(STOP_WINDOW <= WEIR_PADDING, "a window may start at the text's end");
+
+static inline unsigned first_bit(uint64_t bits) {
+    return (unsigned)__builtin_ctzll(bits);
+}
+
+/* How many of the next 16 bytes are whole characters that a string holds as they are. It also stops
+ * at the rare ones whose second byte needs a closer look. */
+static inline size_t plain_prefix(const char *at) {
+    weir_vector bytes = weir_vector_at(at);
+    uint64_t stops = weir_bits((bytes < ' ') | (bytes == '"') | (bytes == '\\')) | 1 << VECTOR_SIZE;
+    uint64_t high = weir_bits((weir_matches)bytes);
+    if (!(high & (stops - 1) & ~stops))
+        return first_bit(stops);
+    uint64_t followers = weir_bits((weir_matches)bytes < (int8_t)0xC0);
+    uint64_t of_two = weir_bits(bytes - 0xC2 <= 0xDF - 0xC2);
+    uint64_t of_three = weir_bits((bytes - 0xE1 <= 0xEF - 0xE1) & (bytes != 0xED));
+    uint64_t leads = of_two | of_three, expected = leads << 1 | of_three << 2;
+    unsigned stop = first_bit(stops | (followers ^ expected) | (high & ~(leads | followers)));
+    if (!(expected >> stop & 1))
+        return stop;
+    return 63 - (unsigned)__builtin_clzll(leads & ((UINT64_C(1) << stop) - 1));
+}
+
+/* Stops at a quote, a backslash, a control character, or a byte that is not UTF-8. */
+static inline const char *plain_text_end(const char *at, const char *end) {
+    while (at < end) {
+        size_t length = plain_prefix(at);
+        if (length < VECTOR_SIZE && !(at[length] & 0x80))
+            return LESSER(at + length, end);
+        if (!length && !(length = utf8_length(at, end)))
+            return at;
+        at += length;
+    }
+    return end;
+}
+
+/* A bit for each of the next 64 bytes that could end an object's value. */
+static inline uint64_t value_stops(const char *at) {
+    uint64_t stops = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < STOP_WINDOW; i += VECTOR_SIZE) {
+        weir_vector bytes = weir_vector_at(at + i);
+        stops |= weir_bits((bytes == ',') | (bytes == '}')) << i;
+    }
+    return stops;
+}
+
+/* Whether these bytes, 16 at most, are an integer or a fraction with no exponent. */
+static inline bool is_simple_number(const char *at, size_t size) {
+    weir_vector bytes = weir_vector_at(at);
+    uint64_t end = UINT64_C(1) << size, digits = weir_bits(bytes - '0' < 10) & (end - 1);
+    uint64_t sign = *at == '-', point = (end - 1) ^ digits ^ sign;
+    /* A point is the one other byte, with a digit on each side. A leading zero stands alone. */
+    uint64_t fault = (point & (point - 1)) | (point & ~weir_bits(bytes == '.')) |
+                     (~digits & (end >> 1 | (sign + 1))) |
+                     (digits >> 1 & (sign + 1) & weir_bits(bytes == '0'));
+    return !fault;
+}
+
+/* Reads a short number or a short string with no escapes, if it takes exactly `size` bytes. */
+static inline bool read_simple_value(const char *at, size_t size, weir_value *value) {
+    if (*at != '"') {
+        *value = (weir_value){.text = at, .size = (uint32_t)size, .type = WEIR_DIGITS};
+        return size <= VECTOR_SIZE && is_simple_number(at, size);
+    }
+    size -= 2;
+    *value = (weir_value){
+        .text = at + 1, .size = (uint32_t)size, .type = WEIR_TEXT, .hints = WEIR_PLAIN};
+    if (size >= 2 * (size_t)VECTOR_SIZE || at[size + 1] != '"')
+        return false;
+    size_t plain = plain_prefix(at + 1);
+    return plain == size || plain + plain_prefix(at + 1 + plain) == size;
+}
+
+#endif
