@@ -23,21 +23,12 @@ static weir_value parse_with_libc(weir_text digits) {
 }
 
 static const char *add_digits(const char *at, const char *end, uint64_t *number) {
-    uint64_t sum = *number;
-    if (end - at >= 8 && !word_not_digit(word_at(at))) {
-        uint64_t eight = word_at(at) - EACH_BYTE('0');
-        eight = (eight * 10 + (eight >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
-        eight = (eight * 100 + (eight >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
-        sum = sum * 100000000 + ((eight * 10000 + (eight >> 32)) & UINT32_MAX);
-        at += 8;
-    }
     for (; at < end && is_digit(*at); at++)
-        sum = sum * 10 + (uint64_t)(*at - '0');
-    *number = sum;
+        *number = *number * 10 + (uint64_t)(*at - '0');
     return at;
 }
 
-weir_value number_parse(weir_text digits) {
+static weir_value parse_long(weir_text digits) {
     bool negative = digits.data[0] == '-';
     const char *first = digits.data + negative, *end = digits.data + digits.size;
     if (end - first > 19)
@@ -46,13 +37,69 @@ weir_value number_parse(weir_text digits) {
     const char *point = add_digits(first, end, &number);
     if (point == end && number <= (uint64_t)INT64_MAX + negative)
         return weir_int((int64_t)(negative ? 0 - number : number));
-    /* The quotient of two exact doubles is rounded correctly. */
     if (point < end && *point == '.' && add_digits(point + 1, end, &number) == end &&
         number <= UINT64_C(1) << 53) {
         double real = (double)number / exact_power[end - point - 1];
         return weir_float(negative ? -real : real);
     }
     return parse_with_libc(digits);
+}
+
+/* The number that eight digits' values spell, the first in the lowest byte. */
+static inline uint64_t eight_digits(uint64_t word) {
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    return (word * 10000 + (word >> 32)) & UINT32_MAX;
+}
+
+/* Two to eight bytes, in the highest of a word, with no branch on how many. */
+static inline uint64_t last_bytes(const char *bytes, size_t size) {
+    uint64_t word = 0;
+    size_t offsets[] = {0, LESSER(size - 2, 2U), LESSER(size - 2, 4U), size - 2};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < COUNT_OF(offsets); i++) {
+        uint16_t pair;
+        memcpy(&pair, bytes + offsets[i], sizeof pair);
+        word |= (uint64_t)(le16toh(pair) ^ 0x3030) << 8 * offsets[i];
+    }
+    return word << 8 * (8 - size);
+}
+
+/* Moves the digits before a point over it. A point is 0x1E here, and no digit has bit 4. */
+static inline uint64_t without_point(uint64_t word, uint64_t point) {
+    uint64_t before = (point >> 4) - 1;
+    return (word & before) << 8 | (word & ~before << 8);
+}
+
+weir_value number_parse(weir_text digits) {
+    bool negative = digits.data[0] == '-';
+    const char *first = digits.data + negative;
+    size_t size = digits.size - negative;
+    if (size == 1)
+        return weir_int(negative ? '0' - *first : *first - '0');
+    if (size > 16)
+        return parse_long(digits);
+    uint64_t high = size > 8 ? (word_at(first) ^ EACH_BYTE('0')) << 8 * (16 - size) : 0;
+    uint64_t low = size > 8 ? word_at(first + size - 8) ^ EACH_BYTE('0') : last_bytes(first, size);
+    if ((high | low) & EACH_BYTE(0x40)) /* an exponent */
+        return parse_with_libc(digits);
+
+    uint64_t low_point = low & EACH_BYTE(0x10), high_point = high & EACH_BYTE(0x10);
+    unsigned places = 0;
+    if (low_point) {
+        places = 7 - word_first(low_point);
+        low = without_point(low, low_point) | high >> 56;
+        high <<= 8;
+    } else if (high_point) {
+        places = 15 - word_first(high_point);
+        high = without_point(high, high_point);
+    }
+    int64_t number = (int64_t)((high ? eight_digits(high) * 100000000 : 0) + eight_digits(low));
+    if (!places)
+        return weir_int(negative ? -number : number);
+    /* The quotient of two exact doubles is rounded correctly. */
+    double real = (double)number / exact_power[places];
+    return weir_float(negative ? -real : real);
 }
 
 static char *put_unsigned(char *out, uint64_t number) {

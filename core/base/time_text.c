@@ -198,25 +198,39 @@ bool time_parse(const struct time_style *style, weir_value value, int64_t *time,
            FAIL(problem, "there is no such time as \"%.*s\"", SHOWN(text));
 }
 
-static char *put_padded(char *out, int64_t number, int width, char after) {
-    for (int i = width; i-- > 0; number /= 10)
-        out[i] = (char)('0' + number % 10);
+static inline char *put_padded(char *out, int64_t number, int width, char after) {
+    uint32_t rest = (uint32_t)number;
+#pragma GCC unroll 4
+    for (int i = width - 1; i >= 0; i--, rest /= 10)
+        out[i] = (char)('0' + rest % 10);
     out[width] = after;
     return out + width + 1;
 }
 
-struct time_text time_text(int64_t time) {
-    time = LESSER(GREATER(time, earliest), latest);
-    int64_t days = floor_divide(time, DAY), in_day = time - days * DAY;
+static void put_date(char *out, int64_t days) {
     int64_t year = (days + 719468) * 400 / 146097 + 1; /* 400 years take 146097 days */
     while (days_before_march(year) > days)
         year--;
     int64_t in_year = days - days_before_march(year), from_march = (5 * in_year + 2) / 153;
+    out = put_padded(out, year + (from_march >= 10), 4, '-');
+    out = put_padded(out, (from_march + 2) % 12 + 1, 2, '-');
+    put_padded(out, in_year - (153 * from_march + 2) / 5 + 1, 2, 'T');
+}
+
+struct time_text time_text(int64_t time) {
+    time = LESSER(GREATER(time, earliest), latest);
+    /* Times come in runs of the same day. */
+    static _Thread_local struct {
+        int64_t days;
+        char text[sizeof "2024-05-01T"];
+    } date = {0, "1970-01-01T"};
+    int64_t days = floor_divide(time, DAY);
+    uint32_t in_day = (uint32_t)(time - days * DAY);
+    if (days != date.days)
+        put_date(date.text, date.days = days);
 
     struct time_text result;
-    char *out = put_padded(result.text, year + (from_march >= 10), 4, '-');
-    out = put_padded(out, (from_march + 2) % 12 + 1, 2, '-');
-    out = put_padded(out, in_year - (153 * from_march + 2) / 5 + 1, 2, 'T');
+    char *out = mempcpy(result.text, date.text, sizeof date.text - 1);
     out = put_padded(out, in_day / HOUR, 2, ':');
     out = put_padded(out, in_day / MINUTE % 60, 2, ':');
     out = put_padded(out, in_day / SECOND % 60, 2, '.');

@@ -175,7 +175,7 @@ static inline void take_row(struct lane *lane, const weir_row *row) {
     end_turn(lane);
 }
 
-static inline void prefetch(const struct lane *lane, size_t row) {
+__attribute__((always_inline)) static inline void prefetch(const struct lane *lane, size_t row) {
     for (size_t steps = 1; steps <= 2; steps++) {
         size_t ahead = row + steps * PREFETCH_DISTANCE;
         if (ahead < lane->input->rows.count)

@@ -1,7 +1,6 @@
 #include "record/json_read.h"
 
 #include "base/buffer.h"
-#include "base/number.h"
 #include "record/json_scan.h"
 
 /* The functions here take where to start and return where they ended, or NULL after refuse(). */

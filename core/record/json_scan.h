@@ -5,6 +5,7 @@
 #include <weir/plugin.h>
 #include <weir/vector.h>
 
+#include "base/number.h"
 #include "base/text.h"
 
 enum {
@@ -62,14 +63,15 @@ static inline uint64_t value_stops(const char *at) {
 
 /* Whether these bytes, 16 at most, are an integer or a fraction with no exponent. */
 static inline bool is_simple_number(const char *at, size_t size) {
+    if (size == 1)
+        return is_digit(*at);
     weir_vector bytes = weir_vector_at(at);
-    uint64_t end = UINT64_C(1) << size, digits = weir_bits(bytes - '0' < 10) & (end - 1);
-    uint64_t sign = *at == '-', point = (end - 1) ^ digits ^ sign;
+    uint32_t end = UINT32_C(1) << size, sign = *at == '-', first = sign + 1;
+    uint32_t digits = (uint32_t)weir_bits(bytes - '0' < 10) & (end - 1);
+    uint32_t point = (end - 1) ^ digits ^ sign;
     /* A point is the one other byte, with a digit on each side. A leading zero stands alone. */
-    uint64_t fault = (point & (point - 1)) | (point & ~weir_bits(bytes == '.')) |
-                     (~digits & (end >> 1 | (sign + 1))) |
-                     (digits >> 1 & (sign + 1) & weir_bits(bytes == '0'));
-    return !fault;
+    return !((point & ((point - 1) | ~(uint32_t)weir_bits(bytes == '.'))) |
+             (~digits & (end >> 1 | first)) | (digits >> 1 & first & weir_bits(bytes == '0')));
 }
 
 /* Reads a short number or a short string with no escapes, if it takes exactly `size` bytes. */

@@ -66,7 +66,7 @@ size_t store_size(const struct store *store) {
 }
 
 static void grow(struct store *store, struct group *group) {
-    size_t old_size = group->slots ? group->mask + 1 : 0, size = GREATER(2 * old_size, 4U);
+    size_t old_size = group->slots ? group->mask + 1 : 0, size = GREATER(2 * old_size, 8U);
     struct slot *slots = NEW_ARRAY(struct slot, size);
     for (size_t i = 0; i < old_size; i++) {
         if (!group->slots[i].entry)
@@ -84,7 +84,8 @@ static void grow(struct store *store, struct group *group) {
 
 struct entry *store_entry(struct store *store, struct key key) {
     struct group *group = &store->groups[key_group(key)];
-    if (4 * group->count >= 3 * group->mask)
+    /* A small table is kept sparse, since a second probe costs more than its memory. */
+    if (group->count >= (group->mask < 1024 ? group->mask / 4 : group->mask / 4 * 3))
         grow(store, group);
     uint32_t hash = (uint32_t)(key.hash >> 32);
     size_t at = hash & group->mask;

@@ -134,8 +134,10 @@ static inline void store_change(struct store *store, struct entry *entry) {
     }
 }
 
-/* Asks for the slot, or else the entry, that a key will soon need. */
-static inline void store_prefetch(const struct store *store, struct key key, bool entry) {
+/* Asks for the slot, or else the entry, that a key will soon need. Unless it is inlined, the
+ * compiler drops it as having no effect. */
+__attribute__((always_inline)) static inline void store_prefetch(const struct store *store,
+                                                                 struct key key, bool entry) {
     const struct group *group = &store->groups[key_group(key)];
     if (group->slots) {
         const struct slot *slot = &group->slots[(key.hash >> 32) & group->mask];
