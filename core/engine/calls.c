@@ -179,7 +179,7 @@ static void give_turn(struct calls *calls, weir_call *call) {
         turns_call(lane, row, &call->timer);
     }
     calls->current = NULL;
-    lane->fired = true;
+    lane->changed = true;
     context_direct(context, lane->out);
     context->turn = turn;
     if (lane->store->uses != uses)

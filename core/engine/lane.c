@@ -119,9 +119,9 @@ static struct batch *run(struct step *step, struct context *context, struct batc
 
 static void end(struct step *step) {
     struct lane *lane = (struct lane *)step;
-    if (lane->fired)
+    if (lane->changed)
         engine_note_change(step->engine);
-    lane->fired = false;
+    lane->changed = false;
 }
 
 static void open_lane(struct step *step) {

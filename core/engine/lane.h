@@ -37,7 +37,7 @@ struct lane {
         AT_ROWS,
         AT_END
     } place;
-    bool fired;
+    bool changed; /* something has had a turn that may have needed no input */
 };
 
 struct step *lane_new(struct account *account, struct outlet input, size_t index, size_t count);

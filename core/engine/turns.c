@@ -94,6 +94,7 @@ static void release_next(struct lane *lane) {
         store_pass_time(store, held->public.row.time - 1);
     turns_release(lane, &held->public);
     reorder_discard(store, held);
+    lane->changed = true;
     end_turn(lane);
 }
 
@@ -115,7 +116,7 @@ static void fire_next(struct lane *lane, weir_clock clock) {
              &(weir_timer){timer.time, clock, timer.tag, timer.member ? &owner->as_child : NULL,
                            turn->ending && (!event || timer.time > horizon)});
     turn->watermark = seen;
-    lane->fired = true;
+    lane->changed = true;
     end_turn(lane);
 }
 
