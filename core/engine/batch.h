@@ -29,7 +29,7 @@ struct mark {
 
 struct wave {
     int64_t wall, quiet;     /* the clocks */
-    int64_t horizon;         /* the greatest event time so far */
+    int64_t horizon;         /* the greatest event time so far, of the sources upstream */
     struct barrier *barrier; /* a checkpoint falls after this wave */
     bool ended;              /* this stream has nothing more to come */
     bool draining;           /* and it ends by request */

@@ -7,6 +7,7 @@ void feed_init(struct feed *feed, struct reader *reader) {
     const struct rules *rules = &stage->rules;
     *feed = (struct feed){reader, reader->step.account, stage_has(stage, WEIR_ENDLESS), rules->time,
                           rules->time && rules->out_of_order != NEVER};
+    feed->horizon = WEIR_TIME_START;
     watermark_init(&feed->watermark, stage->facts.out_of_order, rules->idle, feed->live);
 }
 
@@ -92,7 +93,7 @@ static size_t take_rows(struct feed *feed, struct swell *swell, const weir_row *
                         int64_t latest) {
     struct watermark *watermark = &feed->watermark;
     struct batch *out = feed->out;
-    int64_t horizon = swell->wave.horizon;
+    int64_t horizon = feed->horizon;
     size_t taken = 0;
     for (; taken < count; taken++) {
         weir_row row = rows[taken];
@@ -113,7 +114,7 @@ static size_t take_rows(struct feed *feed, struct swell *swell, const weir_row *
         if (watermark_see(watermark, row.time))
             add_mark(feed, row.position);
     }
-    swell->wave.horizon = horizon;
+    feed->horizon = horizon;
     return taken;
 }
 
@@ -169,6 +170,7 @@ void feed_save(struct feed *feed, struct barrier *barrier) {
     }
     barrier_note(barrier, feed->account->stage->name, "feed",
                  RECORD(&arena, {"watermark", watermark_save(&feed->watermark, &arena)},
+                        {"horizon", weir_int(feed->horizon)},
                         {"waiting", weir_array(waiting, count)}));
     arena_free(&arena);
     unlink_batch(feed, before);
@@ -179,6 +181,7 @@ void feed_restore(struct feed *feed, weir_value notes) {
     if (notes.type != WEIR_RECORD)
         return;
     watermark_restore(&feed->watermark, value_member(notes, "watermark"));
+    feed->horizon = value_member(notes, "horizon").integer;
     weir_value waiting = value_member(notes, "waiting");
     for (const weir_value *item = waiting.items; item < waiting.items + waiting.size; item++) {
         struct batch *batch = batch_new();

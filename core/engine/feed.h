@@ -18,6 +18,7 @@ struct feed {
     bool asleep;  /* nothing is on its way from the reader */
     bool done, draining, announced;
     struct watermark watermark;
+    int64_t horizon;   /* the greatest time of its records */
     struct batch *out; /* its share of the wave being made */
 };
 

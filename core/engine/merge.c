@@ -133,9 +133,14 @@ static bool interleave(struct merge *merge, struct batch *out) {
 
 static struct batch *run(struct step *step, struct context *context, struct batch *none) {
     struct merge *merge = (struct merge *)step;
-    for (size_t i = 0; i < step->inlet_count; i++)
-        if (step->inlets[i].current)
-            merge->wave = step->inlets[i].current->wave;
+    for (size_t i = 0; i < step->inlet_count; i++) {
+        const struct batch *batch = step->inlets[i].current;
+        if (batch) {
+            int64_t horizon = GREATER(merge->wave.horizon, batch->wave.horizon);
+            merge->wave = batch->wave;
+            merge->wave.horizon = horizon;
+        }
+    }
     struct batch *out = batch_new();
     out->partial = !interleave(merge, out);
     out->wave = merge->wave;
@@ -158,7 +163,7 @@ static const struct step_type merge_type = {run, .resumable = true};
 static struct merge *merge_new(struct engine *engine, struct account *account, size_t count) {
     struct merge *merge = step_new(engine, account, &merge_type,
                                    sizeof *merge + count * sizeof(struct input), count, 1);
-    merge->passed.watermark = WEIR_TIME_START;
+    merge->passed.watermark = merge->wave.horizon = WEIR_TIME_START;
     for (size_t i = 0; i < count; i++)
         merge->inputs[i].latest.watermark = WEIR_TIME_START;
     return merge;

@@ -119,7 +119,6 @@ static void pass_barrier(struct sequencer *sequencer) {
     EACH_FEED (feed, sequencer)
         feed_save(feed, wave->barrier);
     barrier_note(wave->barrier, NULL, "quiet", weir_int(wave->quiet));
-    barrier_note(wave->barrier, NULL, "horizon", weir_int(wave->horizon));
 }
 
 /* With several sources, the wave is a batch whose parents are their shares. */
@@ -132,6 +131,7 @@ static struct batch *gather(struct sequencer *sequencer) {
     EACH_FEED (feed, sequencer) {
         struct batch *out = feed->out;
         out->wave = sequencer->swell.wave;
+        out->wave.horizon = feed->horizon;
         out->wave.ended = feed->done;
         out->wave.draining = draining;
         out->rows_taken = out->rows.count;
@@ -151,8 +151,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     bool has_input = false;
     EACH_FEED (feed, sequencer)
         has_input |= feed->first || !feed->announced;
-    *swell = (struct swell){
-        {GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer), swell->wave.horizon}};
+    *swell = (struct swell){{GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer)}};
     sequencer->made_wave = sequencer->ticks;
     if (!has_input && !sequencer->ticks)
         return NULL;
@@ -174,9 +173,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
 
 static void restore(struct step *step, weir_value notes) {
     struct sequencer *sequencer = (struct sequencer *)step;
-    struct wave *wave = &sequencer->swell.wave;
-    wave->horizon = value_member(notes, "horizon").integer;
-    wave->quiet = step->engine->quiet.time = value_member(notes, "quiet").integer;
+    sequencer->swell.wave.quiet = step->engine->quiet.time = value_member(notes, "quiet").integer;
     EACH_FEED (feed, sequencer)
         if (step_context(&feed->reader->step)->facts.resumed)
             feed_restore(feed, space_notes(notes, feed->account->stage->name));
@@ -207,7 +204,6 @@ void sequencer_new(struct engine *engine, struct reader *const *readers,
     engine->sequencer = &sequencer->step;
     sequencer->step.woken = true;
     sequencer->count = count;
-    sequencer->swell.wave.horizon = WEIR_TIME_START;
     for (size_t i = 0; i < count; i++) {
         step_connect(&sequencer->step, i, (struct outlet){intakes[i], ANY_PORT});
         feed_init(&sequencer->feeds[i], readers[i]);
