@@ -39,6 +39,8 @@ void feed_pop(struct feed *feed) {
     feed->entered = false;
 }
 
+/* A mark shares a position only with the row that causes it. The row before may be in another wave,
+ * and the order of results must not depend on that. */
 static inline void add_mark(struct feed *feed, uint32_t position) {
     struct mark mark = feed->done ? (struct mark){WEIR_TIME_END} : feed->watermark.mark;
     mark.position = position;
@@ -65,7 +67,7 @@ static void enter_batch(struct feed *feed, struct swell *swell) {
     feed->entered = swell->has_news = true;
 }
 
-static void leave_batch(struct feed *feed, const struct swell *swell) {
+static void leave_batch(struct feed *feed, struct swell *swell) {
     const struct reading *reading = &feed->first->reading;
     bool moved = reading->closed && watermark_close(&feed->watermark, reading->partition);
     if (reading->done && !feed->done) {
@@ -73,7 +75,7 @@ static void leave_batch(struct feed *feed, const struct swell *swell) {
         feed->draining = feed->first->wave.draining;
     }
     if (moved)
-        add_mark(feed, swell->position);
+        add_mark(feed, ++swell->position);
     feed_pop(feed);
 }
 
@@ -100,18 +102,17 @@ static size_t take_rows(struct feed *feed, struct swell *swell, const weir_row *
         bool has_time = feed->timed && row.port == WEIR_MAIN_PORT;
         if (has_time && row.time > latest)
             break;
+        bool marks = has_time && feed->marking;
+        if (marks && watermark->current->greatest == WEIR_TIME_START &&
+            watermark_confirm_first(watermark, row.time))
+            add_mark(feed, ++swell->position);
         row.position = ++swell->position;
         if (!has_time)
             row.time = feed->timed && horizon != WEIR_TIME_START ? horizon : swell->wave.wall;
         if (row.port == WEIR_MAIN_PORT)
             horizon = GREATER(horizon, row.time);
         batch_add(out, row);
-        if (!has_time || !feed->marking)
-            continue;
-        if (watermark->current->greatest == WEIR_TIME_START &&
-            watermark_confirm_first(watermark, row.time))
-            add_mark(feed, row.position - 1);
-        if (watermark_see(watermark, row.time))
+        if (marks && watermark_see(watermark, row.time))
             add_mark(feed, row.position);
     }
     feed->horizon = horizon;
@@ -123,7 +124,7 @@ bool feed_take(struct feed *feed, struct swell *swell, int64_t latest) {
     size_t count = batch->rows.count - feed->next_row;
     if (!out->rows.count) {
         if (watermark_hear(&feed->watermark, batch->reading.partition, swell->wave.quiet))
-            add_mark(feed, swell->position);
+            add_mark(feed, ++swell->position);
         VECTOR_RESERVE(out->rows, count);
         batch_depend(out, batch);
     }
