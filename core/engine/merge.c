@@ -113,6 +113,8 @@ static bool interleave(struct merge *merge, struct batch *out) {
             batch_depend(out, merge->step.inlets[heads[count++].index].current);
         else if (merge->step.inlets[i].current)
             all_here &= finish_batch(merge, i);
+        else
+            all_here &= merge->step.inlets[i].wave_done;
     }
     if (!all_here)
         return false;
@@ -158,7 +160,22 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     return out;
 }
 
-static const struct step_type merge_type = {run, .resumable = true};
+/* A partial batch is looked at without waiting for the other inputs. Most have nothing for the
+ * port, and would otherwise pile up behind an input that is silent until the end of the wave. */
+static bool ready(const struct step *step) {
+    bool all_here = true;
+    for (const struct inlet *inlet = step->inlets; inlet < step->inlets + step->inlet_count;
+         inlet++) {
+        if (inlet->current || inlet->wave_done)
+            continue;
+        if (inlet->count && inlet->queue[inlet->first]->partial)
+            return true;
+        all_here &= inlet->count > 0;
+    }
+    return all_here;
+}
+
+static const struct step_type merge_type = {run, .resumable = true, .ready = ready};
 
 static struct merge *merge_new(struct engine *engine, struct account *account, size_t count) {
     struct merge *merge = step_new(engine, account, &merge_type,

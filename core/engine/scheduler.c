@@ -79,7 +79,7 @@ static struct job begin(struct step *step, size_t worker) {
         step->type->begin(step);
     } else if (step->type->resumable) {
         for (struct inlet *inlet = step->inlets; inlet < step->inlets + step->inlet_count; inlet++)
-            if (!inlet->current && !inlet->wave_done)
+            if (inlet->count && !inlet->current && !inlet->wave_done)
                 inlet->current = inlet_pop(inlet);
     } else {
         job.batch = inlet_pop(step->inlets);
