@@ -81,7 +81,8 @@ static void set_timer(weir_host *host, uint32_t clock, int64_t time, uint32_t ta
     if (clock != WEIR_EVENT_CLOCK)
         time = GREATER(time, now(host, clock) + 1);
     store->uses++;
-    timers_set(store, store->current, clock, (struct timer){time, instance_of(host)->member, tag});
+    timers_set(store, store->current, clock,
+               (struct timer){time, tag, (uint16_t)instance_of(host)->member});
 }
 
 static void hold(weir_host *host, int64_t time) {

@@ -167,7 +167,7 @@ static void read_agenda(struct unpacker *unpacker, struct saved_entry *entry) {
         list->items = ARENA_NEW(unpacker->arena, struct timer, list->count);
         for (struct timer *timer = list->items; timer < list->items + list->count; timer++) {
             timer->time = unpack_signed(unpacker);
-            timer->member = (uint32_t)unpack_unsigned(unpacker);
+            timer->member = (uint16_t)unpack_unsigned(unpacker);
             timer->tag = (uint32_t)unpack_unsigned(unpacker);
         }
     }

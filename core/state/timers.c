@@ -36,12 +36,15 @@ static struct entry *entry_of(const struct store *store, const struct appointmen
 }
 
 /* An entry has an appointment for its first timer, and may have ones for later timers too. */
-static void appoint(struct store *store, struct entry *entry, weir_clock clock, int64_t time) {
+static void appoint(struct store *store, struct entry *entry, weir_clock clock,
+                    struct timer *timer) {
+    timer->appointed = true;
     weir_text key = entry_key(store, entry);
     uint64_t prefix = 0;
     put_bytes((char *)&prefix, key.data, LESSER(key.size, sizeof prefix));
     __auto_type queue = &store->timers.queues[clock];
-    VECTOR_PUSH(*queue) = (struct appointment){time, be64toh(prefix), key.data, entry->key_size};
+    VECTOR_PUSH(*queue) =
+        (struct appointment){timer->time, be64toh(prefix), key.data, entry->key_size};
     queue_rise(queue->items, queue->count);
     entry_agenda(store, entry)->pins++;
 }
@@ -53,15 +56,39 @@ static void resize(struct store *store, struct timer_list *list, uint32_t capaci
     list->capacity = capacity;
 }
 
+static int compare_timers(const void *a, const void *b) {
+    return timer_before(b, a) - timer_before(a, b);
+}
+
+/* A sorted list is still a heap. */
+static void drop_repeats(struct timer_list *list) {
+    qsort(list->items, list->count, sizeof *list->items, compare_timers);
+    struct timer *last = list->items;
+    for (const struct timer *timer = last + 1; timer < list->items + list->count; timer++) {
+        if (timer_equal(last, timer))
+            last->appointed |= timer->appointed;
+        else
+            *++last = *timer;
+    }
+    list->count = (uint32_t)(last + 1 - list->items);
+}
+
+static void make_room(struct store *store, struct timer_list *list) {
+    if (list->count > RECENT)
+        drop_repeats(list);
+    if (2 * list->count >= list->capacity)
+        resize(store, list, GREATER(2 * list->capacity, 1U));
+}
+
 void timers_set(struct store *store, struct entry *entry, weir_clock clock, struct timer timer) {
     struct timer_list *list = &store_agenda(store, entry)->timers[clock];
     for (uint32_t i = list->count; i > 0 && i + RECENT > list->count; i--)
         if (timer_equal(&list->items[i - 1], &timer))
             return;
     if (!list->count || timer.time < list->items->time)
-        appoint(store, entry, clock, timer.time);
+        appoint(store, entry, clock, &timer);
     if (list->count == list->capacity)
-        resize(store, list, GREATER(2 * list->capacity, 1U));
+        make_room(store, list);
     list->items[list->count++] = timer;
     list_rise(list->items, list->count);
     store_change(store, entry);
@@ -95,8 +122,8 @@ struct timer timers_take(struct store *store, weir_clock clock) {
     }
     if (!list->count)
         resize(store, list, 0);
-    else if (list->items->time != timer.time)
-        appoint(store, entry, clock, list->items->time);
+    else if (list->items->time != timer.time && !list->items->appointed)
+        appoint(store, entry, clock, list->items);
     drop_stale(store, clock);
     return timer;
 }

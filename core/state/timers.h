@@ -15,10 +15,12 @@ enum {
 
 struct timer {
     int64_t time;
-    uint32_t member, tag;
+    uint32_t tag;
+    uint16_t member;
+    bool appointed; /* the queue has its key for this time */
 };
 
-/* A heap, in which equal timers may lie until they fire as one. */
+/* A heap, in which equal timers may lie until they fire as one or it is full. */
 struct timer_list {
     struct timer *items;
     uint32_t count, capacity;
