@@ -282,4 +282,14 @@ bool snapshot_load(struct store *store, const struct block *block) {
 
 void snapshot_loaded(struct store *store) {
     timers_settle(store);
+    /* Rewriting goes on with the oldest group, or short runs would never get round to it. */
+    uint64_t oldest = UINT64_MAX;
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        const struct group *group = &store->groups[i];
+        if (group->base && group->base < oldest) {
+            oldest = group->base;
+            store->rewrite_group = i;
+            store->rewrite_credit = group->saved_size;
+        }
+    }
 }
