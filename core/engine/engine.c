@@ -42,8 +42,8 @@ static void find_who_wants_marks(struct engine *engine) {
     for (size_t i = engine->setup.plan->stages.count; i-- > 0;) {
         struct account *account = &engine->accounts[i];
         const struct stage *stage = account->stage;
-        account->wants_marks =
-            account->marks_wanted || (stage->kind == WEIR_TRANSFORM && !transform_is_plain(stage));
+        account->wants_marks = account->marks_wanted || stage->rules.ttl ||
+                               (stage->kind == WEIR_TRANSFORM && !transform_is_plain(stage));
         for (size_t j = 0; j < stage->inputs.count; j++)
             engine->accounts[stage->inputs.items[j].from->index].marks_wanted |=
                 account->wants_marks;

@@ -21,7 +21,8 @@ static void restore(struct step *step, weir_value notes) {
     if (notes.type != WEIR_RECORD)
         return;
     lane->watermark = value_member(notes, "watermark").integer;
-    lane->context->turn.watermark = lane->store->now = lane->watermark;
+    lane->context->turn.watermark = lane->watermark;
+    store_resume(lane->store, lane->watermark);
     lane->events = (uint64_t)value_member(notes, "events").integer;
     weir_value calls = value_member(notes, "calls");
     if (lane->calls)
@@ -158,7 +159,8 @@ struct step *lane_new(struct account *account, struct outlet input, size_t index
     for (size_t group = index; group < GROUP_COUNT; group += count)
         lane->owns[group] = true;
     lane->keyed = stage->rules.key.count;
-    lane->ordered = stage_has(stage, WEIR_ORDERED) && stage->facts.timed && account->wants_marks;
+    lane->ordered =
+        stage_has(stage, WEIR_ORDERED) && stage->facts.timed && stage->kind == WEIR_TRANSFORM;
     lane->yield = stage_has(stage, WEIR_TIMERS_YIELD);
     bool waits = stage_has(stage, WEIR_WAITS);
     bool pending = lane->ordered || waits || lane->instance->plugin->on_timer;

@@ -225,6 +225,19 @@ void store_note_use(struct store *store, int64_t time) {
     }
 }
 
+void store_resume(struct store *store, int64_t now) {
+    store->now = now;
+    for (struct group *group = store->groups; group < store->groups + GROUP_COUNT; group++) {
+        for (size_t i = 0; store->ttl && group->slots && i <= group->mask; i++) {
+            struct entry *entry = group->slots[i].entry;
+            if (entry && entry->live && *entry_used(store, entry) == WEIR_TIME_START) {
+                *entry_used(store, entry) = now;
+                store_change(store, entry);
+            }
+        }
+    }
+}
+
 void store_sweep(struct store *store, size_t slots) {
     for (; slots; slots--) {
         const struct group *group = &store->groups[store->sweep_group];

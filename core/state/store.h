@@ -100,6 +100,8 @@ void store_forget_all(struct store *store);
 /* These two are for a store with a ttl. The first moves `now`, and may expire the current key. */
 void store_pass_time(struct store *store, int64_t now);
 void store_note_use(struct store *store, int64_t time);
+/* Sets `now` after loading. Keys that were saved without a ttl count as used then. */
+void store_resume(struct store *store, int64_t now);
 /* Looks at so many slots for state that has outlived its ttl. */
 void store_sweep(struct store *store, size_t slots);
 
