@@ -78,6 +78,7 @@ void rejects_free(struct rejects *rejects) {
     if (rejects->file >= 0)
         close(rejects->file);
     free(rejects->lines.data);
+    free(rejects->first_lines.data);
     free(rejects->path);
 }
 
@@ -99,11 +100,22 @@ bool rejects_file_away(const char *path, const char *folder, const char *name,
     return renamed;
 }
 
+void rejects_keep_first(struct rejects *rejects) {
+    pthread_mutex_lock(&rejects->lock);
+    buffer_add(&rejects->first_lines, buffer_text(&rejects->lines));
+    rejects->first_count = rejects->count;
+    pthread_mutex_unlock(&rejects->lock);
+}
+
 bool rejects_rewind(struct rejects *rejects, weir_value notes, struct problem *problem) {
     notes = value_member(notes, "rejected");
     pthread_mutex_lock(&rejects->lock);
     rejects->lines.size = 0;
     rejects->count = (uint64_t)value_member(notes, "count").integer;
+    if (weir_is_null(notes)) {
+        buffer_add(&rejects->lines, buffer_text(&rejects->first_lines));
+        rejects->count = rejects->first_count;
+    }
     pthread_mutex_unlock(&rejects->lock);
     if (rejects->file >= 0)
         close(rejects->file);

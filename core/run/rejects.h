@@ -18,6 +18,8 @@ struct rejects {
     pthread_mutex_t lock; /* for the rest */
     weir_buffer lines;
     uint64_t count;
+    weir_buffer first_lines; /* see rejects_keep_first() */
+    uint64_t first_count;
 };
 
 void rejects_init(struct rejects *rejects, const char *folder);
@@ -28,6 +30,8 @@ bool rejects_file_away(const char *path, const char *folder, const char *name,
                        struct problem *problem);
 /* Goes back to where a checkpoint's notes, which may be null, say that it stood. */
 bool rejects_rewind(struct rejects *rejects, weir_value notes, struct problem *problem);
+/* Has a rewind to null notes keep what was added so far, since tables do not load again then. */
+void rejects_keep_first(struct rejects *rejects);
 /* For any thread. It is written with the next batch. */
 void rejects_add(struct rejects *rejects, const weir_record *error);
 

@@ -121,6 +121,7 @@ static enum outcome run_with_tables(struct run *run) {
                                   !weir_is_null(setup.notes), &run->pilot);
     for (size_t i = 0; i < count; i++)
         loader_wait(loaders[i]);
+    rejects_keep_first(&run->rejects);
     enum outcome outcome =
         count && !pilot_pause(&run->pilot, 0) ? OUTCOME_STOPPED : attempt_with_restarts(run);
     for (size_t i = 0; i < count; i++)
