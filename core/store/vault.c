@@ -69,13 +69,30 @@ static bool read_frame(struct reading *reading) {
             damaged(reading, "a checksum is wrong"));
 }
 
+/* A descriptor at the start of the file, for the caller to close, or -1. */
+static int open_file(struct reading *reading, const struct vault *vault, uint64_t checkpoint) {
+    reading->path = vault_path(vault->folder, checkpoint);
+    uint64_t index = checkpoint - vault->oldest;
+    int file = index < vault->held.count ? fcntl(vault->held.items[index], F_DUPFD_CLOEXEC, 0)
+                                         : open(reading->path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0)
+        lseek(file, 0, SEEK_SET);
+    else if (errno == ENOENT)
+        damaged(reading, "it is missing");
+    else
+        disk_failed(reading->problem, "read", reading->path);
+    return file;
+}
+
 /* Leaves the unpacker in the first frame, after its number. */
-static bool begin_reading(struct reading *reading, const char *folder, uint64_t checkpoint) {
-    reading->path = vault_path(folder, checkpoint);
+static bool begin_reading(struct reading *reading, const struct vault *vault, uint64_t checkpoint) {
+    int file = open_file(reading, vault, checkpoint);
+    if (file < 0)
+        return false;
+    reading->file = allocated(fdopen(file, "rb"));
     struct stat status;
-    if (!(reading->file = fopen(reading->path, "rbe")) || fstat(fileno(reading->file), &status))
-        return errno == ENOENT ? damaged(reading, "it is missing")
-                               : disk_failed(reading->problem, "read", reading->path);
+    if (fstat(file, &status) != 0)
+        return disk_failed(reading->problem, "read", reading->path);
     reading->size = (uint64_t)status.st_size;
     char header[FRAME_HEADER];
     if (!read_bytes(reading, header, sizeof header))
@@ -100,7 +117,7 @@ static void end_reading(struct reading *reading) {
 
 static bool read_notes(struct vault *vault, struct problem *problem) {
     struct reading reading = {.problem = problem};
-    bool sound = begin_reading(&reading, vault->folder, vault->newest);
+    bool sound = begin_reading(&reading, vault, vault->newest);
     if (sound) {
         struct unpacker *unpacker = &reading.unpacker;
         unpacker->arena = &vault->arena;
@@ -133,8 +150,7 @@ bool vault_read(const struct vault *vault, block_visitor *visit, void *data,
     bool sound = true;
     for (uint64_t at = vault->oldest; sound && at && at <= vault->newest; at++) {
         struct reading reading = {.problem = problem};
-        sound =
-            begin_reading(&reading, vault->folder, at) && read_blocks(&reading, at, visit, data);
+        sound = begin_reading(&reading, vault, at) && read_blocks(&reading, at, visit, data);
         end_reading(&reading);
     }
     return sound;
@@ -178,6 +194,34 @@ static void delete_needless(struct vault *vault) {
     }
 }
 
+static void let_go(struct vault *vault) {
+    while (vault->held.count)
+        close(vault->held.items[--vault->held.count]);
+}
+
+static bool hold_files(struct vault *vault, struct problem *problem) {
+    for (uint64_t at = vault->oldest; at <= vault->newest; at++) {
+        struct reading reading = {.problem = problem};
+        int file = open_file(&reading, vault, at);
+        end_reading(&reading);
+        if (file < 0)
+            return false;
+        VECTOR_PUSH(vault->held) = file;
+    }
+    return true;
+}
+
+/* A file that is missing is no damage if a run has published a newer checkpoint meanwhile. */
+static bool hold_newest(struct vault *vault, struct problem *problem) {
+    while (!read_notes(vault, problem) || !hold_files(vault, problem)) {
+        uint64_t tried = vault->newest;
+        let_go(vault);
+        if (!list_files(vault, problem) || vault->newest == tried)
+            return false;
+    }
+    return true;
+}
+
 bool vault_open(struct vault *vault, const char *folder, enum vault_mode mode,
                 struct problem *problem) {
     bool write = mode != VAULT_READ;
@@ -186,14 +230,18 @@ bool vault_open(struct vault *vault, const char *folder, enum vault_mode mode,
         return false;
     if (!vault->newest || mode == VAULT_REPLACE)
         return true;
+    if (!write)
+        return hold_newest(vault, problem);
     /* The last run may have died between the rename and its sync. Nothing must be committed on the
      * strength of a checkpoint that a power cut could still take back. */
-    return read_notes(vault, problem) && (!write || disk_sync(vault->lock, folder, problem));
+    return read_notes(vault, problem) && disk_sync(vault->lock, folder, problem);
 }
 
 void vault_close(struct vault *vault) {
     if (vault->lock >= 0)
         close(vault->lock);
+    let_go(vault);
+    free(vault->held.items);
     arena_free(&vault->arena);
 }
 
@@ -279,7 +327,8 @@ static bool copy_file(int from, const char *path, struct problem *problem) {
     if (to < 0)
         return disk_failed(problem, "write", path);
     ssize_t size;
-    while ((size = sendfile(to, from, NULL, WRITE_SIZE)) > 0)
+    off_t offset = 0;
+    while ((size = sendfile(to, from, &offset, WRITE_SIZE)) > 0)
         continue;
     bool copied = size == 0 ? disk_sync(to, path, problem) : disk_failed(problem, "write", path);
     close(to);
@@ -287,24 +336,12 @@ static bool copy_file(int from, const char *path, struct problem *problem) {
 }
 
 static bool copy_files(const struct vault *vault, const char *folder, struct problem *problem) {
-    size_t count = (size_t)(vault->newest - vault->oldest + 1), opened = 0;
-    int *files = NEW_ARRAY(int, count);
     bool copied = true;
-    /* All are opened first, since a run deletes them when it has no more need of them. */
-    while (copied && opened < count) {
-        char *path = vault_path(vault->folder, vault->oldest + opened);
-        files[opened] = open(path, O_RDONLY | O_CLOEXEC);
-        copied = files[opened] >= 0 || disk_failed(problem, "read", path);
-        opened += copied;
-        free(path);
-    }
-    for (size_t i = 0; i < opened; i++) {
+    for (size_t i = 0; copied && i < vault->held.count; i++) {
         char *path = vault_path(folder, vault->oldest + i);
-        copied = copied && copy_file(files[i], path, problem);
-        close(files[i]);
+        copied = copy_file(vault->held.items[i], path, problem);
         free(path);
     }
-    free(files);
     return copied;
 }
 

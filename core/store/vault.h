@@ -25,10 +25,11 @@ struct vault {
     uint64_t lowest_file; /* of those that may still be there */
     weir_value notes;     /* of the newest; null if there is none */
     struct arena arena;   /* holds them */
+    VECTOR(int) held;     /* with VAULT_READ, the open files from `oldest` on */
 };
 
 enum vault_mode {
-    VAULT_READ,
+    VAULT_READ,    /* holds the files open, since a run may delete them meanwhile */
     VAULT_WRITE,   /* makes the folder, and locks it against other runs */
     VAULT_REPLACE, /* the same, but reads nothing, so that damage does not matter */
 };
@@ -53,7 +54,7 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
 /* Publishes a checkpoint with null for its notes, if there is any to supersede. */
 bool vault_discard(struct vault *vault, struct problem *problem);
 
-/* Copies the newest checkpoint to a folder that has none, even while a run goes on. */
+/* Copies the newest checkpoint to a folder that has none. For VAULT_READ. */
 bool vault_copy(const struct vault *vault, const char *folder, struct problem *problem);
 
 #endif
