@@ -49,8 +49,11 @@ static bool restore_space(struct engine *engine, weir_text name, weir_value spac
     struct keepers keepers = keepers_of(engine, name);
     weir_text was = weir_bytes(value_member(space, "definition"));
     const char *now = keepers.account ? keepers.account->stage->definition : "";
-    if (keepers.account && !keepers.is_parser)
+    if (keepers.account && !keepers.is_parser) {
+        pthread_mutex_lock(&engine->lock);
         account_restore(keepers.account, value_member(space, "account"));
+        pthread_mutex_unlock(&engine->lock);
+    }
     if (keepers.count && (keepers.is_parser || text_is(was, now))) {
         for (size_t i = 0; i < keepers.count; i++)
             step_context(keepers.steps[i])->facts.resumed = true;
