@@ -78,9 +78,12 @@ int64_t watermark_next_idle(const struct watermark *watermark) {
 }
 
 bool watermark_hear(struct watermark *watermark, uint32_t partition, int64_t quiet) {
-    if (!find_stream(watermark, partition))
+    struct stream *stream = find_stream(watermark, partition);
+    if (!stream) {
         watermark_open(watermark, partition, quiet);
-    struct stream *stream = watermark->current = find_stream(watermark, partition);
+        stream = &watermark->streams.items[watermark->streams.count - 1];
+    }
+    watermark->current = stream;
     stream->idle = false;
     stream->heard = watermark->heard = quiet;
     watermark->others = least_except(watermark, stream);

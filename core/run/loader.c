@@ -28,19 +28,27 @@ struct loader {
     struct problem failure;
 };
 
-static void take(struct collector *collector, struct context *context, const struct edge *from,
-                 const weir_row *row) {
-    struct loader *loader = (struct loader *)collector;
-    weir_table *table = loader->input->table;
-    const weir_record *error = from->port == ERRORS_PORT ? row->record : NULL;
-    for (size_t i = 0; !error && i < table->key_count; i++) {
+/* Reads a row's key into `values`. Gives an error record if a part is missing, or else NULL. */
+static const weir_record *read_key(struct loader *loader, struct context *context,
+                                   const weir_row *row) {
+    const weir_table *table = loader->input->table;
+    for (size_t i = 0; i < table->key_count; i++) {
         const struct field *field = loader->key[i];
         if (weir_is_null(loader->values[i] = field_get(loader->key[i], row->record)))
-            error = error_record(
+            return error_record(
                 context->step->engine->accounts, context->scratch, row, (weir_text){0},
                 arena_printf(context->scratch, "the key \"%s\" is missing%s", table->key[i],
                              field->found ? "" : nearest_hint(&field->nearest).text));
     }
+    return NULL;
+}
+
+static void take(struct collector *collector, struct context *context, const struct edge *from,
+                 const weir_row *row) {
+    struct loader *loader = (struct loader *)collector;
+    weir_table *table = loader->input->table;
+    const weir_record *error =
+        from->port == ERRORS_PORT ? row->record : read_key(loader, context, row);
     if (!error) {
         loader->rows += table_put(table, loader->values, row->record);
         loader->has_draft = true;

@@ -58,8 +58,11 @@ static weir_status read_puppet(void *number, weir_host *host) {
 }
 
 static weir_status witness(void *self, weir_host *host, const weir_row *rows, size_t count) {
-    while ((stage.sink_is_stuck = stage.sink_is_down))
+    while (stage.sink_is_down) {
+        stage.sink_is_stuck = true;
         usleep(200);
+    }
+    stage.sink_is_stuck = false;
     pthread_mutex_lock(&stage.lock);
     for (size_t i = 0; i < count; i++) {
         size_t used = strlen(stage.seen);
