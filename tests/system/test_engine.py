@@ -1,4 +1,5 @@
 """Graphs, threads, event time and what is set aside."""
+import os
 import random
 import subprocess
 import time
@@ -8,6 +9,7 @@ import pytest
 from harness import T0, eventually, pipeline
 
 COUNT = 'w = { use = "window"; size = "1s"; aggregate = { n = "count()"; }; };'
+IN_ORDER = 'time = "ts"; out_of_order = "0s";'
 HOUR = 3_600_000
 
 TIMERS = """
@@ -117,7 +119,8 @@ def test_parse_runs_before_the_time_is_read_and_types_after(weir):
 
 def test_errors_that_a_stage_reads_are_not_set_aside(weir):
     weir.write("in.jsonl", b'{"n":1}\n{"n":\xff\n')
-    weir.run(pipeline().replace("sinks = {", 'sinks = { bad = { use = "file"; from = "input.errors"; path = "b.jsonl"; };'))
+    bad = 'bad = { use = "file"; from = "input.errors"; path = "b.jsonl"; };'
+    weir.run(pipeline().replace("sinks = {", "sinks = { " + bad))
     [error] = weir.records("b.jsonl")
     assert list(error) == ["stage", "error", "where", "raw"] and error["raw"] == '{"n":\\xFF'
     assert not weir.rejected()
@@ -168,7 +171,8 @@ def peak_kilobytes(process):
 
 @pytest.mark.parametrize("pace", ["", "rate = 20000;"])
 def test_a_sink_that_is_down_stops_the_source_and_loses_nothing(weir, pace):
-    process = weir.start(f'sources = {{ g = {{ use = "generate"; fields = {{ pad = "(\'x\'):rep(99)"; }}; {pace} }}; }};'
+    fields = """fields = { pad = "('x'):rep(99)"; };"""
+    process = weir.start(f'sources = {{ g = {{ use = "generate"; {fields} {pace} }}; }};'
                          'sinks = { out = { use = "file"; path = "-"; }; };', stdout=subprocess.PIPE)
     assert process.stdout.readline().startswith(b'{"n":1,')
 
@@ -211,8 +215,7 @@ WEIR_EXPORT(&plugin)
 def test_a_plugin_that_blocks_gets_threads_of_its_own(weir):
     weir.compile("blocking", BLOCKING)
     weir.write("in.jsonl", [{"ts": T0 + 100 * n} for n in range(200)])
-    weir.run(pipeline('b = { use = "blocking"; concurrency = 4; };' + COUNT, source='time = "ts"; out_of_order = "0s";'),
-             "--threads", 1)
+    weir.run(pipeline('b = { use = "blocking"; concurrency = 4; };' + COUNT, source=IN_ORDER), "--threads", 1)
     assert counts(weir) == [10] * 20
 
 
@@ -221,3 +224,57 @@ def test_a_stuck_call_is_reported_by_its_stage(weir):
     weir.write("in.jsonl", [{}])
     weir.start(pipeline('slow = { use = "blocking"; };'))
     eventually(lambda: "slow: one call has lasted over 10s" in weir.text("stderr"))
+
+
+def test_records_that_an_idle_source_lets_go_are_committed(weir):
+    weir.write("same.lua", "return function(r) return r end")
+    weir.write("a.jsonl", [{"ts": T0}])
+    weir.write("b.jsonl", "")
+    weir.start(f"""sources = {{
+          a = {{ use = "file"; path = "a.jsonl"; follow = true; {IN_ORDER} }};
+          b = {{ use = "file"; path = "b.jsonl"; follow = true; {IN_ORDER} idle = "500ms"; }}; }};
+        transforms = {{ same = {{ use = "./same.lua"; from = ["a", "b"]; key = "ts"; }}; }};
+        sinks = {{ out = {{ use = "file"; from = "same"; path = "out.jsonl"; }}; }}; checkpoint = "10ms";""")
+    assert eventually(weir.records, "the held record") == [{"ts": T0}]
+
+
+def test_a_repeating_timer_ends_with_its_own_input(weir):
+    weir.write("in.jsonl", [{"ts": T0}])
+    weir.write("daily.lua", f"""return {{
+        process = function(r, ctx) ctx:timer(ctx.time + {24 * HOUR}) end,
+        on_timer = function(time, ctx) ctx:timer(time + {24 * HOUR}); return {{ day = time }} end }}""")
+    weir.run("""sources = { timed = { use = "file"; path = "in.jsonl"; time = "ts"; };
+                            untimed = { use = "file"; path = "in.jsonl"; }; };
+        transforms = { daily = { use = "./daily.lua"; from = "timed"; }; };
+        sinks = { out = { use = "file"; from = "daily"; path = "out.jsonl"; };
+                  rest = { use = "file"; from = "untimed"; path = "rest.jsonl"; }; };""")
+    assert weir.records() == [{"day": T0 + 24 * HOUR}, {"day": T0 + 48 * HOUR}]
+
+
+def test_a_watermark_between_two_records_keeps_its_place_among_branches(weir):
+    """The second record of b confirms the first, and so moves the watermark between the two."""
+    outputs = set()
+    for pad in (0, 200_000):  # white space moves the end of a batch to between b's records
+        weir.write("a.jsonl", [{"ts": T0 + 1000 * n} for n in (0, 1, 4)])
+        weir.write("b.jsonl", f'{{"ts":{T0 + 3000}}}\n{" " * pad}{{"ts":{T0 + 3500}}}\n')
+        weir.run(f"""sources = {{ a = {{ use = "file"; path = "a.jsonl"; {IN_ORDER} }};
+                                  b = {{ use = "file"; path = "b.jsonl"; {IN_ORDER} }}; }};
+            transforms = {{ {COUNT.replace("size", 'from = ["a", "b"]; size')} }};
+            sinks = {{ out = {{ use = "file"; from = ["w", "b"]; path = "out.jsonl"; }}; }};""")
+        outputs.add(weir.text())
+    assert len(outputs) == 1
+    assert len(weir.records()) == 6
+
+
+def test_a_burst_of_results_that_a_later_stage_absorbs_does_not_pile_up(weir):
+    conf = pipeline('w = { use = "window"; key = "key"; size = "1000s"; slide = "1s";'
+                    '      aggregate = { n = "count()"; }; };'
+                    'all = { use = "window"; key = "n"; aggregate = { n2 = "count()"; }; };', source='time = "ts";')
+    peaks = []
+    for keys in (100, 600):
+        weir.write("in.jsonl", [{"key": key, "ts": T0} for key in range(keys)])
+        unquarantined = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+        process = weir.start(conf, "--threads", 2, env={**os.environ, "ASAN_OPTIONS": unquarantined})
+        peaks.append(os.wait4(process.pid, 0)[2].ru_maxrss)
+        assert weir.records() == [{"n": 1, "n2": keys * 1000}]
+    assert peaks[1] - peaks[0] < 20_000, peaks

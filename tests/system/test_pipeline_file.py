@@ -126,7 +126,8 @@ def test_paths_start_at_the_file_but_those_of_set_at_the_current_folder(weir):
 def test_set_reaches_into_groups_and_lists(weir):
     weir.write("in.jsonl", [{"n": n, "a": 1, "b": 2} for n in range(5)])
     conf = pipeline('f = { use = "filter"; where = "false"; };'
-                    'w = { use = "window"; triggers = ( { use = "count"; n = 1; } ); aggregate = { n = "count()"; }; };')
+                    'w = { use = "window"; triggers = ( { use = "count"; n = 1; } );'
+                    '      aggregate = { n = "count()"; }; };')
     weir.run(conf, "--set", "f.where=(n > 0) and (n < 9)", "--set", "w.triggers.1.n=2", "--set", 'w.key=["a", "b"]',
              "--set", "w.aggregate.top=max(n)")
     assert weir.records() == [{"a": 1, "b": 2, "n": 2, "top": 2}, {"a": 1, "b": 2, "n": 2, "top": 4}]

@@ -32,7 +32,8 @@ def test_a_sources_records_are_parsed_once_and_raw_text_can_be_mended(weir):
     weir.run(conf, exit=3)
     weir.write("parse.lua", "return function(r) r.n = r.n * 10; return r end")
     weir.write("pipeline.conf", conf.replace('time =', 'time_format = "%d.%m.%Y"; time ='))
-    weir.write("pipeline.state/rejected.jsonl", [{**e, "raw": e["raw"] + "}"} if "raw" in e else e for e in weir.rejected()])
+    weir.write("pipeline.state/rejected.jsonl",
+               [{**e, "raw": e["raw"] + "}"} if "raw" in e else e for e in weir.rejected()])
     replay(weir)
     assert [record["n"] for record in weir.records()] == [10, 20, 30]
 

@@ -48,7 +48,8 @@ def test_state_outlasts_added_stages_an_edited_script_and_other_threads(weir):
 
 @pytest.mark.parametrize("changed, words", [
     (WINDOW.replace("1m", "2m"), "size=2m"), (WINDOW.replace('key = "key"', 'key = "ts"'), "key=ts"),
-    (WINDOW.replace("w =", "v ="), "no longer in the pipeline"), ('w = { use = "filter"; where = "true"; };', "keep any"),
+    (WINDOW.replace("w =", "v ="), "no longer in the pipeline"),
+    ('w = { use = "filter"; where = "true"; };', "keep any"),
 ])
 def test_a_change_that_the_state_does_not_fit_is_refused_until_it_is_reset(weir, changed, words):
     feed(weir, pipeline(WINDOW, source=TIMED), [{"key": 1, "ts": T0}])
@@ -99,8 +100,8 @@ def test_many_incremental_checkpoints_keep_the_state_and_retire_their_files(weir
 def test_ttl_counts_event_time_since_a_keys_last_record(weir):
     weir.write("tally.lua", TALLY)
     seconds = {"busy": range(0, 100, 9), "rare": (0, 9, 30, 31, 99)}
-    weir.write("in.jsonl", sorted(({"key": key, "ts": T0 + 1000 * second} for key in seconds for second in seconds[key]),
-                                  key=lambda record: record["ts"]))
+    records = [{"key": key, "ts": T0 + 1000 * second} for key in seconds for second in seconds[key]]
+    weir.write("in.jsonl", sorted(records, key=lambda record: record["ts"]))
     for disorder in ('out_of_order = "0s";', 'out_of_order = "40s";', ""):
         weir.run(pipeline(KEYED.replace("key =", 'ttl = "10s"; key ='), source=f'time = "ts"; {disorder}'))
         assert [r["n"] for r in weir.records() if r["key"] == "rare"] == [1, 2, 1, 2, 1]
@@ -194,7 +195,8 @@ def test_state_is_shown_exported_backed_up_and_reset(weir):
     shown = weir.command("state", "pipeline.conf").stdout
     assert ["tally", "3", "2", "2024-05-01T07:59:54.999Z"] in [line.split()[:4] for line in shown.splitlines()]
     state = exported(weir, "tally")
-    assert state == [{"stage": "tally", "key": "a", "state": {"n": 1}}, {"stage": "tally", "key": "b", "state": {"n": 2}}]
+    assert state == [{"stage": "tally", "key": "a", "state": {"n": 1}},
+                     {"stage": "tally", "key": "b", "state": {"n": 2}}]
     assert exported(weir, "w")[0]["timers"] == [{"clock": "event", "time": "2024-05-01T08:00:59.999Z"}]
     assert 'did you mean "tally"?' in weir.command("state", "reset", "pipeline.conf", "taly", exit=2).stderr
 
@@ -204,3 +206,83 @@ def test_state_is_shown_exported_backed_up_and_reset(weir):
     assert {line["stage"] for line in exported(weir)} - {"out"} == {"input", "w"}
     shutil.rmtree(weir.folder / "pipeline.state")
     assert exported(weir, "tally", "--state", "copy") == state
+
+
+def test_the_state_of_parse_can_be_reset(weir):
+    conf = pipeline(source=FOLLOW + 'parse = "./tally.lua";')
+    feed(weir, conf, [{"key": 1}])
+    weir.command("state", "reset", "pipeline.conf", "input.parse")
+    feed(weir, conf, [{"key": 2}])
+    assert weir.records() == [{"key": 1, "n": 1}, {"key": 2, "n": 1}]
+
+
+def test_state_can_be_read_while_a_run_retires_its_files(weir):
+    weir.write("tally.lua", TALLY)
+    weir.start('sources = { input = { use = "generate"; rate = 2000; fields = { key = "1"; }; }; };'
+               f'transforms = {{ {KEYED} }}; sinks = {{ out = {{ use = "file"; path = "out.jsonl"; }}; }};'
+               'checkpoint = "1ms";')
+    eventually(weir.records, "a checkpoint")
+    for attempt in range(40):
+        assert len(exported(weir, "tally")) == 1
+        weir.command("state", "backup", "pipeline.conf", f"copy-{attempt}")
+
+
+def test_short_runs_retire_old_files_too(weir):
+    weir.write("tally.lua", 'return function(r, ctx) ctx.state.pad = ("x"):rep(100) end')
+    conf = pipeline(KEYED, source=FOLLOW)
+    feed(weir, conf, [{"key": key} for key in range(2000)], "--threads", 1)
+    first = checkpoints(weir)[0]
+    for _ in range(6):
+        feed(weir, conf, [{"key": 0}], "--threads", 1)
+    assert not first.exists()
+    assert len(exported(weir, "tally")) == 2000
+
+
+def test_a_ttl_that_is_added_later_forgets_the_keys_from_before(weir):
+    source = TIMED + 'out_of_order = "0s";'
+    feed(weir, pipeline(KEYED, source=source), [{"key": "old", "ts": T0}])
+    feed(weir, pipeline(KEYED.replace("};", 'ttl = "1s"; };'), source=source),
+         [{"key": "new", "ts": T0 + 5000}, {"key": "old", "ts": T0 + 5000}])
+    assert [record["n"] for record in weir.records()] == [1, 1, 1]
+
+
+KEYED_SINK = """
+#include <weir.h>
+
+static weir_status process(void *self, weir_host *host, const weir_row *rows, size_t count) {
+    *(char *)weir_state(host) = 'x';
+    return WEIR_OK;
+}
+
+static const weir_plugin plugin = {WEIR_DESCRIPTOR, .kind = WEIR_SINK, .name = "keyed", .traits = WEIR_KEYED,
+                                   .state = {.size = 1}, .process = process};
+WEIR_EXPORT(&plugin)
+"""
+
+
+def test_a_sinks_ttl_forgets_keys(weir):
+    weir.compile("keyed", KEYED_SINK)
+    feed(weir, f'sources = {{ input = {{ use = "file"; path = "in.jsonl"; {TIMED} }}; }};'
+               'sinks = { out = { use = "keyed"; key = "key"; ttl = "1s"; }; };',
+         [{"key": key, "ts": T0} for key in range(200)] + [{"key": "late", "ts": T0 + 60_000}] * 500)
+    assert [line["key"] for line in exported(weir, "out")] == ["late"]
+
+
+@pytest.mark.parametrize("timers", [
+    f"ctx:timer({T0 + 10 ** 9}); ctx:timer(ctx.time - 1)",  # a far one that near ones keep overtaking
+    f"ctx:timer({T0 + 10 ** 9} + r.ts % 20)",  # the same ones over and over
+])
+def test_a_few_timers_stay_small_however_often_they_are_set(weir, timers):
+    weir.write("timers.lua", f"return {{ process = function(r, ctx) {timers} end, on_timer = function() end }}")
+    weir.write("in.jsonl", [{"key": 1, "ts": T0 + n} for n in range(70_000)])
+    weir.run(pipeline('t = { use = "./timers.lua"; key = "key"; max_state = "1MB"; };',
+                      source='time = "ts"; out_of_order = "0s";'), "--threads", 1)
+
+
+def test_a_restart_keeps_the_bad_rows_of_a_table(weir):
+    weir.write("flaky.lua", FLAKY)
+    weir.write("table.jsonl", [{"id": 1}, {"name": "no id"}])
+    weir.write("in.jsonl", [{"n": 2500}])
+    weir.run(pipeline('f = { use = "./flaky.lua"; trusted = true; };') +
+             'tables = { t = { use = "file"; path = "table.jsonl"; key = "id"; }; }; checkpoint = "1h";', exit=3)
+    assert [error["record"] for error in weir.rejected()] == [{"name": "no id"}]
