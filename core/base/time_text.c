@@ -144,6 +144,12 @@ static bool read_formatted(weir_text text, const char *format, struct civil *out
 
 static bool from_number(weir_value number, enum time_unit unit, int64_t *time,
                         struct problem *problem) {
+    /* The commonest case, with no arithmetic on doubles. */
+    if (number.type == WEIR_INT && (unit == UNIT_BY_SIZE || unit == UNIT_MILLIS) &&
+        number.integer >= INT64_C(100000000000) && number.integer < INT64_C(100000000000000)) {
+        *time = number.integer;
+        return true;
+    }
     double real = weir_real(number);
     if (unit == UNIT_BY_SIZE) {
         /* 1e8 seconds is in 1973; from there on, the units' ranges do not overlap. */

@@ -90,7 +90,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     struct inlet *inlet = step->inlets;
     if (lane->place == AT_START) {
         lane->input = inlet->current = batch_port(inlet->current, inlet->port);
-        lane->next_row = lane->next_mark = 0;
+        turns_begin_input(lane);
         lane->place = AT_CLOCKS;
     }
     uint32_t position = context->turn.position;
@@ -142,6 +142,7 @@ static void free_lane(struct step *step) {
     calls_free(lane->calls);
     projection_free(&lane->projection);
     free(lane->moment_key.data);
+    free(lane->own.items);
 }
 
 static const struct step_type lane_type = {

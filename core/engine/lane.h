@@ -30,7 +30,8 @@ struct lane {
     /* Where it stands in the current batch. */
     const struct batch *input;
     struct batch *out;
-    size_t next_row, next_mark;
+    VECTOR(size_t) own; /* the rows that it takes one by one, with SIZE_MAX behind them */
+    size_t next_row, next_own, next_mark;
     enum {
         AT_START,
         AT_CLOCKS,

@@ -4,9 +4,8 @@
 #include "record/value.h"
 
 enum {
-    PREFETCH_DISTANCE = 8,
-    /* A table with fewer bytes than this is in the cache anyway. */
-    LARGE_TABLE = 256 * 1024,
+    PREFETCH_DISTANCE = 4,
+    CACHE_LINE = 64,
 };
 
 static inline bool may_go_on(const struct lane *lane) {
@@ -176,36 +175,58 @@ static inline void take_row(struct lane *lane, const weir_row *row) {
     end_turn(lane);
 }
 
-__attribute__((always_inline)) static inline void prefetch(const struct lane *lane, size_t row) {
-    for (size_t steps = 1; steps <= 2; steps++) {
-        size_t ahead = row + steps * PREFETCH_DISTANCE;
-        if (ahead < lane->input->rows.count)
-            store_prefetch(lane->store, lane->input->keys[ahead], steps == 1);
+void turns_begin_input(struct lane *lane) {
+    const struct batch *input = lane->input;
+    lane->next_row = lane->next_mark = lane->next_own = lane->own.count = 0;
+    if (!lane->one_by_one)
+        return;
+    VECTOR_RESERVE(lane->own, input->rows.count + 1);
+    size_t count = 0;
+    for (size_t row = 0; row < input->rows.count; row++) {
+        lane->own.items[count] = row;
+        count += !lane->keyed || lane->owns[key_group(input->keys[row])];
+    }
+    lane->own.items[count] = SIZE_MAX;
+    lane->own.count = count;
+}
+
+/* Another core may have made the records. A compiler drops a call that only prefetches. */
+__attribute__((always_inline)) static inline void prefetch(const struct lane *lane) {
+    const size_t *ahead = lane->own.items + lane->next_own;
+    if (lane->next_own + 3 * (size_t)PREFETCH_DISTANCE >= lane->own.count)
+        return;
+    const struct batch *input = lane->input;
+    const char *record = (const char *)input->rows.items[ahead[2 * PREFETCH_DISTANCE]].record;
+    store_prefetch(lane->store, input->keys[ahead[3 * PREFETCH_DISTANCE]], false);
+    store_prefetch(lane->store, input->keys[ahead[PREFETCH_DISTANCE]], true);
+    const char *key = input->keys[ahead[2 * PREFETCH_DISTANCE]].text.data;
+    for (size_t offset = 0; offset < 3 * (size_t)CACHE_LINE; offset += CACHE_LINE) {
+        __builtin_prefetch(record + offset);
+        __builtin_prefetch(key + offset);
     }
 }
 
 /* Takes the rows before `end`. False if it had to stop. */
 static bool take_rows(struct lane *lane, size_t end) {
     const struct batch *input = lane->input;
-    struct store *store = lane->store;
-    while (lane->next_row < end) {
+    for (size_t row; (row = lane->own.items[lane->next_own]) < end;) {
         if (!may_go_on(lane))
             return false;
-        size_t row = lane->next_row++;
-        lane->events++;
-        if (!lane->keyed) {
-            store_select_whole(store);
+        lane->events += row + 1 - lane->next_row;
+        lane->next_row = row + 1;
+        lane->next_own++;
+        if (lane->keyed) {
+            prefetch(lane);
+            store_select(lane->store, input->keys[row]);
         } else {
-            if (store->table_size > LARGE_TABLE)
-                prefetch(lane, row);
-            if (!lane->owns[key_group(input->keys[row])])
-                continue;
-            store_select(store, input->keys[row]);
+            store_select_whole(lane->store);
         }
         take_row(lane, &input->rows.items[row]);
         if (!turns_are_caught_up(lane) && !catch_up(lane))
             return false;
     }
+    lane->events += end - lane->next_row;
+    lane->next_row = end;
     return true;
 }
 

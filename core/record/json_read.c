@@ -182,32 +182,49 @@ static const char *read_unexpected(struct json_reader *reader, const char *at, u
 /* Reads fields from `slot` on, while they have the expected names and short, simple values. Knowing
  * the commas beforehand lets the processor check several fields at once. Gives the slot that it has
  * reached, with `at` behind the value before it. */
-static inline size_t read_simple_fields(const char **at, const char *end, weir_record *record,
-                                        size_t slot) {
-    const struct label *labels = shape_inside(record->shape)->labels;
-    const char *name = *at + (slot > 0), *window = name;
-    uint64_t stops = value_stops(window);
-    for (size_t count = record->shape->count; slot < count;) {
-        if (*name == ' ')
-            name++;
-        if (!label_stands_at(&labels[slot], name, end))
-            break;
-        const char *value = name + labels[slot].text.size;
-        if (*value == ' ')
-            value++;
+__attribute__((always_inline)) static inline size_t
+simple_fields(const char **at, const char *end, weir_record *record, size_t slot) {
+    const struct label *label = shape_inside(record->shape)->labels + slot;
+    weir_value *value = record->values + slot, *last = record->values + record->shape->count;
+    const char *name = *at + (slot > 0), *window = name, *behind = *at;
+    for (uint64_t stops = value_stops(window); value < last; value++, label++) {
         if (!stops && (window += STOP_WINDOW) < end)
             stops = value_stops(window);
-        const char *stop = stops ? window + __builtin_ctzll(stops) : end;
-        if (stop >= end || !read_simple_value(value, (size_t)(stop - value), &record->values[slot]))
+        const char *stop = window + first_bit(stops | UINT64_C(1) << 63);
+        if (!stops || stop >= end)
+            break;
+        if (!label_stands_at(label, name, stop) &&
+            (*name != ' ' || !label_stands_at(label, ++name, stop)))
+            break;
+        const char *text = name + label->text.size;
+        if (__builtin_expect(*text == ' ', false) && ++text >= stop)
+            break;
+        if (!read_simple_value(text, (size_t)(stop - text), value))
             break;
         stops &= stops - 1;
-        *at = stop;
+        behind = stop;
         name = stop + 1;
-        slot++;
         if (*stop != ',')
-            break;
+            last = value;
     }
-    return slot;
+    *at = behind;
+    return (size_t)(value - record->values);
+}
+
+#if defined __x86_64__ && !defined WEIR_PORTABLE
+__attribute__((target("avx2,bmi,bmi2"))) static size_t
+simple_fields_avx2(const char **at, const char *end, weir_record *record, size_t slot) {
+    return simple_fields(at, end, record, slot);
+}
+#endif
+
+__attribute__((noinline)) static size_t read_simple_fields(const char **at, const char *end,
+                                                           weir_record *record, size_t slot) {
+#if defined __x86_64__ && !defined WEIR_PORTABLE
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+        return simple_fields_avx2(at, end, record, slot);
+#endif
+    return simple_fields(at, end, record, slot);
 }
 
 /* `at` is behind the brace. */
