@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 enum {
-    WRITE_BACK_STRIDE = 4 << 20
+    WRITE_BACK_STRIDE = 4 << 20,
+    WRITE_BACK_LAG = 2 * WRITE_BACK_STRIDE,
 };
 
 weir_status write_all(weir_host *host, int descriptor, const char *path, weir_text bytes) {
@@ -76,6 +77,11 @@ int open_for_writing(weir_host *host, const char *path, int flags) {
 void start_write_back(int descriptor, int64_t old_size, int64_t new_size) {
     int64_t from = old_size - old_size % WRITE_BACK_STRIDE;
     int64_t to = new_size - new_size % WRITE_BACK_STRIDE;
-    if (to > from) /* only a hint: the fsync reports any error */
-        sync_file_range(descriptor, from, to - from, SYNC_FILE_RANGE_WRITE);
+    if (to == from)
+        return;
+    /* Only hints: the fsync reports any error. Pages that have reached the disk are given back, so
+     * that a large output reuses a few and does not push everything else out of the cache. */
+    sync_file_range(descriptor, from, to - from, SYNC_FILE_RANGE_WRITE);
+    if (from > WRITE_BACK_LAG)
+        posix_fadvise(descriptor, 0, from - WRITE_BACK_LAG, POSIX_FADV_DONTNEED);
 }
