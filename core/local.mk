@@ -66,6 +66,7 @@ core_libcore_la_SOURCES = \
 	core/engine/lookups.c core/engine/lookups.h \
 	core/engine/merge.c core/engine/merge.h \
 	core/engine/outfall.c core/engine/outfall.h \
+	core/engine/pace.h \
 	core/engine/partition.c core/engine/partition.h \
 	core/engine/projection.c core/engine/projection.h \
 	core/engine/quiet.h \

@@ -21,6 +21,7 @@ struct weir_call {
     weir_row row; /* with no record for a timer */
     weir_timer timer;
     struct turn turn;
+    uint64_t number; /* in input order, from 1 */
     void *data;
     bool deferred, finished, unrepeatable;
 };
@@ -44,6 +45,8 @@ struct calls {
     weir_call *oldest, *newest, *current;
     weir_call *startable, *last_startable;
     size_t count, deferred_count, unrepeatable_count;
+    uint64_t submitted, newest_started, newest_unrepeatable; /* numbers of calls */
+    const struct barrier *barrier;                           /* which waits */
 
     pthread_mutex_t lock; /* for the rest */
     VECTOR(struct completion) completions;
@@ -100,14 +103,19 @@ static void make_startable(struct calls *calls, weir_call *call) {
 static void make_unrepeatable(struct calls *calls, weir_call *call) {
     calls->unrepeatable_count += !call->unrepeatable;
     call->unrepeatable = true;
+    calls->newest_unrepeatable = GREATER(calls->newest_unrepeatable, call->number);
 }
 
 void calls_submit(struct calls *calls, const weir_row *row, const weir_timer *timer) {
     struct lane *lane = calls->lane;
     struct batch *results = batch_new();
     weir_call *call = ARENA_NEW(&results->arena, weir_call, 1);
-    *call = (weir_call){calls, calls->newest, .results = results, .entry = lane->store->current,
-                        .turn = lane->context->turn};
+    *call = (weir_call){calls,
+                        calls->newest,
+                        .results = results,
+                        .entry = lane->store->current,
+                        .turn = lane->context->turn,
+                        .number = ++calls->submitted};
     if (row) {
         call->row = *row;
         call->row.record = value_copy(&results->arena, weir_nested(row->record)).record;
@@ -203,14 +211,42 @@ static weir_call *next_completed(struct calls *calls) {
     return call;
 }
 
+/* Results leave in order, so a barrier that waits for one call also waits for those before it. */
+static uint64_t newest_to_start(const struct calls *calls) {
+    if (!calls->barrier)
+        return UINT64_MAX;
+    return calls->barrier->final ? GREATER(calls->newest_started, calls->newest_unrepeatable)
+                                 : calls->newest_unrepeatable;
+}
+
+static weir_call *next_to_start(struct calls *calls) {
+    uint64_t newest = newest_to_start(calls);
+    weir_call *before = NULL, *call = calls->startable;
+    for (; call && call->number > newest; call = call->next)
+        before = call;
+    if (!call)
+        return NULL;
+    *(before ? &before->next : &calls->startable) = call->next;
+    if (calls->last_startable == call)
+        calls->last_startable = before;
+    calls->newest_started = GREATER(calls->newest_started, call->number);
+    return call;
+}
+
+void calls_await(struct calls *calls, const struct barrier *barrier) {
+    calls->barrier = barrier;
+}
+
+bool calls_can_start(const struct calls *calls) {
+    return calls->startable && calls->deferred_count < calls->concurrency;
+}
+
 void calls_advance(struct calls *calls) {
     struct lane *lane = calls->lane;
     while (lane->context->status == WEIR_OK) {
         weir_call *call = calls->deferred_count ? next_completed(calls) : NULL;
-        if (!call && calls->startable && calls->deferred_count < calls->concurrency) {
-            call = calls->startable;
-            calls->startable = call->next;
-        }
+        if (!call && calls_can_start(calls))
+            call = next_to_start(calls);
         if (!call)
             break;
         give_turn(calls, call);
@@ -238,8 +274,10 @@ int64_t calls_watermark(const struct calls *calls, int64_t otherwise) {
     return LESSER(otherwise, time_plus(call->turn.watermark, call->row.record ? 0 : -1));
 }
 
-bool calls_can_be_saved(const struct calls *calls, const struct barrier *barrier) {
-    return barrier->final ? !calls->oldest : !calls->unrepeatable_count;
+bool calls_can_be_saved(const struct calls *calls) {
+    if (!calls->barrier->final)
+        return !calls->unrepeatable_count;
+    return !calls->oldest || calls->oldest->number > newest_to_start(calls);
 }
 
 weir_value calls_save(const struct calls *calls, struct arena *arena) {

@@ -14,6 +14,10 @@ void calls_offer(weir_api *api);
 void calls_submit(struct calls *calls, const weir_row *row, const weir_timer *timer);
 /* Starts and resumes what it can, and moves the results that may leave to the lane's batch. */
 void calls_advance(struct calls *calls);
+/* Starts only the calls that the barrier must wait for, until this is called with NULL. */
+void calls_await(struct calls *calls, const struct barrier *barrier);
+/* Whether calls_advance() would start one. */
+bool calls_can_start(const struct calls *calls);
 
 /* Whether the lane must wait before it submits more. */
 bool calls_are_full(const struct calls *calls);
@@ -22,8 +26,9 @@ bool calls_are_pending(const struct calls *calls);
 int64_t calls_watermark(const struct calls *calls, int64_t otherwise);
 
 /* A call that has used no state is saved as its row, and made again after a restart. So one that
- * hangs holds up no checkpoint. A barrier must wait for any other. */
-bool calls_can_be_saved(const struct calls *calls, const struct barrier *barrier);
+ * hangs holds up no checkpoint. A barrier must wait for any other, and the final one for all that
+ * have started, so that a stop repeats no request. */
+bool calls_can_be_saved(const struct calls *calls);
 weir_value calls_save(const struct calls *calls, struct arena *arena);
 void calls_restore(struct calls *calls, weir_value saved);
 

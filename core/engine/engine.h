@@ -4,6 +4,7 @@
 
 #include "engine/account.h"
 #include "engine/labels.h"
+#include "engine/pace.h"
 #include "engine/quiet.h"
 #include "engine/step.h"
 #include "io/clock.h"
@@ -54,6 +55,7 @@ struct engine {
     pthread_cond_t work_came, news_came; /* for workers, and for the thread that runs the engine */
     size_t running, running_blocked, idle_workers;
     size_t waves_in_flight;
+    struct pace pace;
     struct quiet_clock quiet;
     struct barrier *barrier; /* on its way */
     struct watch *alarm;

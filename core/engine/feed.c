@@ -121,7 +121,8 @@ static size_t take_rows(struct feed *feed, struct swell *swell, const weir_row *
 
 bool feed_take(struct feed *feed, struct swell *swell, int64_t latest) {
     struct batch *batch = feed->first, *out = feed->out;
-    size_t count = batch->rows.count - feed->next_row;
+    size_t room = swell->last_position - swell->position;
+    size_t count = LESSER(batch->rows.count - feed->next_row, room);
     if (!out->rows.count) {
         if (watermark_hear(&feed->watermark, batch->reading.partition, swell->wave.quiet))
             add_mark(feed, ++swell->position);
@@ -131,7 +132,7 @@ bool feed_take(struct feed *feed, struct swell *swell, int64_t latest) {
     feed->next_row += take_rows(feed, swell, batch->rows.items + feed->next_row, count, latest);
     swell->has_news = true;
     if (feed->next_row < batch->rows.count)
-        return false;
+        return swell->position == swell->last_position;
     leave_batch(feed, swell);
     return true;
 }

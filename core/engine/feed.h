@@ -25,7 +25,7 @@ struct feed {
 /* The wave being made. */
 struct swell {
     struct wave wave;
-    uint32_t position;
+    uint32_t position, last_position;
     bool has_news; /* worth a checkpoint */
 };
 
@@ -39,7 +39,7 @@ void feed_begin(struct feed *feed, const struct swell *swell);
 /* Lets batches without rows take effect. The next row, or NULL at a barrier or the last batch. */
 const weir_row *feed_peek(struct feed *feed, struct swell *swell);
 /* Takes that row, and those after it in its batch with times up to `latest`. True if that has used
- * the batch up. */
+ * the batch up or filled the wave. */
 bool feed_take(struct feed *feed, struct swell *swell, int64_t latest);
 
 /* The batch that carries a barrier, if that has come. */

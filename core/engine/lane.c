@@ -43,8 +43,12 @@ static bool finish(struct lane *lane) {
             return false;
         lane->place = AT_END;
     }
-    if (lane->calls && wave->barrier && !calls_can_be_saved(lane->calls, wave->barrier))
-        return false;
+    if (lane->calls && wave->barrier) {
+        calls_await(lane->calls, wave->barrier);
+        if (!calls_can_be_saved(lane->calls))
+            return false;
+        calls_await(lane->calls, NULL);
+    }
     lane->out->wave.ended = ends && !(lane->calls && calls_are_pending(lane->calls)) &&
                             turns_are_caught_up(lane) &&
                             !timers_due(&lane->store->timers, WEIR_WALL_CLOCK, WEIR_TIME_END);
@@ -79,7 +83,8 @@ static void announce_timers(struct lane *lane) {
     int64_t event = time_plus(timers_next(timers, WEIR_EVENT_CLOCK), 1);
     if (lane->step.account->stage->by_arrival && event > lane->input->wave.wall)
         wall = LESSER(wall, event);
-    if (lane->calls && !turns_are_caught_up(lane) && !calls_are_full(lane->calls))
+    if (lane->calls && (calls_can_start(lane->calls) ||
+                        (!turns_are_caught_up(lane) && !calls_are_full(lane->calls))))
         wall = lane->input->wave.wall;
     lane->step.due[WEIR_WALL_CLOCK] = wall;
     lane->step.due[WEIR_QUIET_CLOCK] = timers_next(timers, WEIR_QUIET_CLOCK);
@@ -171,6 +176,7 @@ struct step *lane_new(struct account *account, struct outlet input, size_t index
     lane->hold = WEIR_TIME_END;
     if (waits)
         lane->calls = calls_new(lane);
+    account->engine->pace.limited |= waits;
     return &lane->step;
 }
 

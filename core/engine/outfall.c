@@ -46,6 +46,7 @@ static void end(struct step *step) {
     if (!outfall->wave_done)
         return;
     engine->waves_in_flight--;
+    pace_note_arrival(&engine->pace, clock_wall() - outfall->wave.wall);
     alarm_set(engine);
     if (barrier)
         barrier->arrived = true;

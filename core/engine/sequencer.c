@@ -8,6 +8,8 @@ struct sequencer {
     bool tick_wanted; /* under the lock */
 
     bool ticks, made_wave, live_turn;
+    bool stopped; /* the final barrier has passed */
+    uint32_t wave_size;
     int64_t quiet_now; /* WEIR_TIME_START if batches from before now are still on their way */
     struct swell swell;
     size_t count;
@@ -29,6 +31,7 @@ static void begin(struct step *step) {
     struct sequencer *sequencer = (struct sequencer *)step;
     sequencer->ticks = sequencer->tick_wanted;
     sequencer->tick_wanted = false;
+    sequencer->wave_size = pace_wave_size(&step->engine->pace);
     sequencer->quiet_now = quiet_now(&step->engine->quiet);
     EACH_FEED (feed, sequencer) {
         struct inlet *inlet = &step->inlets[feed - sequencer->feeds];
@@ -49,6 +52,7 @@ static void end(struct step *step) {
         step->woken |= sequencer->made_wave && feed->first;
     }
     step->engine->waves_in_flight += sequencer->made_wave;
+    step->engine->pace.swift_rows += sequencer->swell.position;
     /* What happened up to a barrier is in its checkpoint. */
     if (sequencer->swell.has_news && !sequencer->swell.wave.barrier)
         engine_note_change(step->engine);
@@ -100,7 +104,7 @@ static struct feed *choose_finite(struct sequencer *sequencer, int64_t *latest) 
     return lowest;
 }
 
-/* Goes on until a batch is used up. */
+/* Goes on until a batch is used up or the wave is full. */
 static bool take_finite(struct sequencer *sequencer) {
     int64_t latest;
     bool took = false;
@@ -110,15 +114,24 @@ static bool take_finite(struct sequencer *sequencer) {
     return took;
 }
 
-static void pass_barrier(struct sequencer *sequencer) {
+static bool take_rows(struct sequencer *sequencer) {
+    sequencer->live_turn = !sequencer->live_turn;
+    return sequencer->live_turn ? take_live(sequencer) || take_finite(sequencer)
+                                : take_finite(sequencer) || take_live(sequencer);
+}
+
+/* False unless it has come from every source. */
+static bool pass_barrier(struct sequencer *sequencer) {
     EACH_FEED (feed, sequencer)
         if (!feed_barrier(feed))
-            return;
+            return false;
     struct wave *wave = &sequencer->swell.wave;
     wave->barrier = feed_barrier(sequencer->feeds)->wave.barrier;
     EACH_FEED (feed, sequencer)
         feed_save(feed, wave->barrier);
     barrier_note(wave->barrier, NULL, "quiet", weir_int(wave->quiet));
+    sequencer->stopped = wave->barrier->final;
+    return true;
 }
 
 /* With several sources, the wave is a batch whose parents are their shares. */
@@ -151,17 +164,17 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     bool has_input = false;
     EACH_FEED (feed, sequencer)
         has_input |= feed->first || !feed->announced;
-    *swell = (struct swell){{GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer)}};
-    sequencer->made_wave = sequencer->ticks;
-    if (!has_input && !sequencer->ticks)
+    *swell = (struct swell){{GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer)},
+                            .last_position = sequencer->wave_size};
+    sequencer->made_wave = sequencer->ticks && !sequencer->stopped;
+    if (sequencer->stopped || (!has_input && !sequencer->ticks))
         return NULL;
     EACH_FEED (feed, sequencer)
         feed_begin(feed, swell);
 
-    sequencer->live_turn = !sequencer->live_turn;
-    bool took = sequencer->live_turn ? take_live(sequencer) || take_finite(sequencer)
-                                     : take_finite(sequencer) || take_live(sequencer);
-    if (!took)
+    /* Where rows are slow to pass, a barrier overtakes them and they go into its checkpoint. */
+    bool overtook = step->engine->pace.limited && pass_barrier(sequencer);
+    if (!overtook && !take_rows(sequencer))
         pass_barrier(sequencer);
     sequencer->made_wave |= swell->wave.barrier || swell->has_news;
     struct batch *wave = gather(sequencer);

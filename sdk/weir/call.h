@@ -2,8 +2,8 @@
  *
  * A call is the work on one row or timer. While it is deferred, other rows go on: up to the stage's
  * `concurrency` wait at once, one for each key. The host puts their results back in input order,
- * holds the watermark behind them, and takes a checkpoint only once they have finished. The row and
- * all scratch memory of a call stay valid until it finishes.
+ * holds the watermark behind them, and takes a checkpoint only once those that have used state have
+ * finished. The row and all scratch memory of a call stay valid until it finishes.
  */
 #ifndef WEIR_CALL_H
 #define WEIR_CALL_H

@@ -175,3 +175,22 @@ def test_branches_that_wait_at_different_paces_meet_again(weir):
         };
         sinks = { out = { use = "file"; from = ["narrow", "wide", "input"]; path = "out.jsonl"; }; };""")
     assert sorted(record["n"] for record in weir.records()) == sorted([*range(300)] * 3)
+
+
+@pytest.mark.parametrize("options", ["", 'key = "k";', 'key = "k"; order = "any";'])
+def test_a_backlog_holds_up_neither_checkpoints_nor_a_stop(weir, options):
+    count = "ctx.state.n = (ctx.state.n or 0) + 1 r.seen = ctx.state.n" if options else "r.seen = r.n + 1"
+    script = f'return function(r, ctx) {count} weir.sleep("PAUSE") return r end'
+    conf = LIVE + pipeline(f'step = {{ use = "./step.lua"; concurrency = 2; {options} }};', "follow = true;")
+    weir.write("in.jsonl", [{"k": 1, "n": n} for n in range(6000)])
+    weir.write("step.lua", script.replace("PAUSE", "100ms"))
+    for end in (weir.stop, lambda process: (process.kill(), process.wait())):
+        before = len(weir.records())
+        process = weir.start(conf)
+        eventually(lambda: len(weir.records()) > before + 2, "a commit amid the backlog")
+        end(process)
+    weir.write("step.lua", script.replace("PAUSE", "0ms"))
+    process = weir.start(conf)
+    eventually(lambda: len(weir.records()) >= 6000, "the rest")
+    weir.stop(process)
+    assert weir.records() == [{"k": 1, "n": n, "seen": n + 1} for n in range(6000)]
