@@ -6,10 +6,10 @@
 #include "record/json_write.h"
 #include "unit.h"
 
-/* The text written anew, or NULL if it is not one value. It is read from memory of just its size,
- * so that a sanitizer sees any overrun. */
+/* The text written anew, or NULL if it is not one value. It is read from memory of just its size
+ * and the padding, so that a sanitizer sees any overrun. */
 static const char *rewritten(struct json_reader *reader, weir_text text) {
-    char *exact = memcpy(allocated(malloc(text.size + !text.size)), text.data, text.size);
+    char *exact = memcpy(allocated(calloc(text.size + WEIR_PADDING, 1)), text.data, text.size);
     weir_value value;
     size_t taken = json_read(reader, &arena, (weir_text){exact, text.size}, &value);
     const char *result = NULL;
