@@ -88,7 +88,8 @@ static struct feed *choose_finite(struct sequencer *sequencer, int64_t *latest) 
     *latest = WEIR_TIME_END;
     EACH_FEED (feed, sequencer) {
         const weir_row *row = feed->live ? NULL : feed_peek(feed, &sequencer->swell);
-        if (!row && !feed->live && !feed->done && !feed->asleep)
+        bool more_may_come = !feed->asleep || feed->first; /* the latter, behind a barrier */
+        if (!row && !feed->live && !feed->done && more_may_come)
             return NULL;
         if (!row)
             continue;

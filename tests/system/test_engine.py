@@ -1,4 +1,5 @@
 """Graphs, threads, event time and what is set aside."""
+import json
 import os
 import random
 import subprocess
@@ -236,6 +237,19 @@ def test_records_that_an_idle_source_lets_go_are_committed(weir):
         transforms = {{ same = {{ use = "./same.lua"; from = ["a", "b"]; key = "ts"; }}; }};
         sinks = {{ out = {{ use = "file"; from = "same"; path = "out.jsonl"; }}; }}; checkpoint = "10ms";""")
     assert eventually(weir.records, "the held record") == [{"ts": T0}]
+
+
+def test_a_checkpoint_does_not_let_one_source_overtake_another(weir):
+    """Readers run ahead, so each reaches its end behind a barrier while its records are still being merged."""
+    names = "abcdef"
+    for offset, name in enumerate(names):
+        weir.write(f"{name}.jsonl", [{"ts": T0 + 6 * n + offset, "pad": " " * 400} for n in range(2500)])
+    sources = "".join(f'{name} = {{ use = "file"; path = "{name}.jsonl"; time = "ts"; }};' for name in names)
+    for threads in (1, 2, 3, 4, 5, 6):
+        weir.run(f"""sources = {{ {sources} }}; checkpoint = "1ms";
+            sinks = {{ out = {{ use = "file"; from = {json.dumps(list(names))}; path = "out.jsonl"; }}; }};""",
+                 "--threads", threads)
+        assert [record["ts"] - T0 for record in weir.records()] == list(range(15_000))
 
 
 def test_a_repeating_timer_ends_with_its_own_input(weir):
