@@ -43,10 +43,12 @@ core_libcore_la_SOURCES = \
 	core/plan/plan.c core/plan/plan.h \
 	core/plan/rules.c core/plan/rules.h \
 	core/plan/stage.c core/plan/stage.h \
+	core/store/frame.h \
 	core/store/vault.c core/store/vault.h \
 	core/state/export.c core/state/export.h \
 	core/state/reorder.c core/state/reorder.h \
 	core/state/snapshot.c core/state/snapshot.h \
+	core/state/spill.c core/state/spill.h \
 	core/state/store.c core/state/store.h \
 	core/state/timers.c core/state/timers.h \
 	core/engine/account.c core/engine/account.h \
@@ -66,6 +68,7 @@ core_libcore_la_SOURCES = \
 	core/engine/lookups.c core/engine/lookups.h \
 	core/engine/merge.c core/engine/merge.h \
 	core/engine/outfall.c core/engine/outfall.h \
+	core/engine/overflow.c core/engine/overflow.h \
 	core/engine/pace.h \
 	core/engine/partition.c core/engine/partition.h \
 	core/engine/projection.c core/engine/projection.h \

@@ -86,7 +86,22 @@ static bool reset(struct task *task) {
 }
 
 static bool back_up(struct task *task) {
-    return vault_copy(&task->vault, task->word, &task->problem);
+    const weir_record *spaces = spaces_of(&task->vault);
+    word_list files = {0};
+    for (size_t i = 0; spaces && i < spaces->shape->count; i++) {
+        weir_value runs = value_member(spaces->values[i], "spilled");
+        for (size_t j = 0; j < runs.size; j++) {
+            weir_text name = weir_bytes(value_member(runs.items[j], "file"));
+            size_t known = 0;
+            while (known < files.count && !text_is(name, files.items[known]))
+                known++;
+            if (known == files.count)
+                VECTOR_PUSH(files) = arena_string(&task->vault.arena, name);
+        }
+    }
+    bool copied = vault_copy(&task->vault, files.items, files.count, task->word, &task->problem);
+    free(files.items);
+    return copied;
 }
 
 static const struct action {

@@ -15,8 +15,10 @@ struct barrier *barrier_new(uint64_t checkpoint) {
 void barrier_free(struct barrier *barrier) {
     if (!barrier)
         return;
-    for (size_t i = 0; i < barrier->spaces.count; i++)
+    for (size_t i = 0; i < barrier->spaces.count; i++) {
         free(barrier->spaces.items[i].notes.items);
+        free(barrier->spaces.items[i].spilled.items);
+    }
     for (size_t i = 0; i < barrier->blocks.count; i++)
         free((char *)barrier->blocks.items[i].bytes.data);
     for (size_t i = 0; i < barrier->unsynced.count; i++)
@@ -45,6 +47,14 @@ void barrier_note(struct barrier *barrier, const char *space, const char *name, 
         VECTOR_PUSH(found->notes) = note;
     else
         VECTOR_PUSH(barrier->notes) = note;
+    pthread_mutex_unlock(&barrier->lock);
+}
+
+void barrier_note_spilled(struct barrier *barrier, const char *space, weir_value runs) {
+    pthread_mutex_lock(&barrier->lock);
+    struct space *found = find_space(barrier, space);
+    for (size_t i = 0; i < runs.size; i++)
+        VECTOR_PUSH(found->spilled) = value_copy(&barrier->arena, runs.items[i]);
     pthread_mutex_unlock(&barrier->lock);
 }
 
@@ -112,6 +122,9 @@ static weir_value space_value(struct barrier *barrier, struct space *space, uint
     }
     VECTOR_PUSH(space->notes) = (struct member){"bases", weir_array(bases, count)};
     VECTOR_PUSH(space->notes) = (struct member){"keys", weir_int((int64_t)space->keys)};
+    if (space->spilled.count)
+        VECTOR_PUSH(space->notes) =
+            (struct member){"spilled", weir_array(space->spilled.items, space->spilled.count)};
     return value_record(&barrier->arena, space->notes.items, space->notes.count);
 }
 

@@ -10,6 +10,7 @@
 struct space {
     const char *name;
     VECTOR(struct member) notes;
+    VECTOR(weir_value) spilled;
     uint64_t bases[GROUP_COUNT];
     uint64_t keys;
 };
@@ -44,6 +45,8 @@ void barrier_free(struct barrier *barrier);
 
 /* Copies a note into a space, or with no space into the pipeline's own notes. */
 void barrier_note(struct barrier *barrier, const char *space, const char *name, weir_value value);
+/* Adds an array's items to a space's note "spilled". */
+void barrier_note_spilled(struct barrier *barrier, const char *space, weir_value runs);
 /* Has a file synced before the checkpoint is published. The descriptor is duplicated. */
 bool barrier_sync(struct barrier *barrier, int descriptor, const char *path,
                   struct problem *problem);

@@ -82,6 +82,7 @@ struct engine *engine_new(const struct engine_setup *setup) {
     engine->setup = *setup;
     engine->wave_limit = 2 * setup->threads + 2;
     engine->state_budget = budget_default();
+    engine->first_checkpoint = setup->vault ? setup->vault->newest + 1 : 0;
     engine->keepsakes = batch_new();
     engine->quiet.since = clock_steady();
     pthread_mutex_init(&engine->lock, NULL);

@@ -48,6 +48,7 @@ struct engine {
     struct labels labels;
     size_t wave_limit; /* in flight, which is the back-pressure */
     size_t state_budget;
+    uint64_t first_checkpoint; /* that it will take, which tells its files from earlier ones */
     atomic_size_t state_size;
 
     /* The rest is under the lock, as are the steps' queues and flags. */

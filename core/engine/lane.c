@@ -3,11 +3,13 @@
 #include "engine/barrier.h"
 #include "engine/budget.h"
 #include "engine/calls.h"
+#include "engine/overflow.h"
 #include "engine/turns.h"
 
 static void save(struct lane *lane, struct barrier *barrier) {
     struct arena *arena = &lane->out->arena;
     barrier_pass(barrier, lane->context);
+    overflow_save(lane, barrier);
     if (lane->index == 0)
         barrier_note(barrier, lane->context->facts.stage, "lane",
                      RECORD(arena, {"watermark", weir_int(lane->context->turn.watermark)},
@@ -17,6 +19,7 @@ static void save(struct lane *lane, struct barrier *barrier) {
 
 static void restore(struct step *step, weir_value notes) {
     struct lane *lane = (struct lane *)step;
+    weir_value spilled = value_member(notes, "spilled");
     notes = value_member(notes, "lane");
     if (notes.type != WEIR_RECORD)
         return;
@@ -24,6 +27,7 @@ static void restore(struct step *step, weir_value notes) {
     lane->context->turn.watermark = lane->watermark;
     store_resume(lane->store, lane->watermark);
     lane->events = (uint64_t)value_member(notes, "events").integer;
+    overflow_restore(lane, spilled);
     weir_value calls = value_member(notes, "calls");
     if (lane->calls)
         calls_restore(lane->calls, calls);
@@ -106,6 +110,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
 
     bool through = advance(lane);
     announce_timers(lane);
+    overflow_check(lane);
     budget_update(step->account, context, &lane->state_size);
     out->partial |= !through;
     step->parked = !through && out->rows.count < FULL_BATCH;

@@ -3,7 +3,8 @@
 #include "engine/barrier.h"
 
 bool space_has_state(weir_value space) {
-    return value_member(space, "keys").integer || !weir_is_null(value_member(space, "token")) ||
+    return value_member(space, "keys").integer || value_member(space, "spilled").size ||
+           !weir_is_null(value_member(space, "token")) ||
            value_member(value_member(space, "lane"), "calls").size;
 }
 

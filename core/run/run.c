@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "engine/barrier.h"
 #include "run/loader.h"
+#include "state/spill.h"
 
 #define FIRST_BACKOFF INT64_C(100)
 #define LONGEST_BACKOFF (30 * SECOND)
@@ -157,10 +158,14 @@ enum outcome run_execute(struct run *run) {
     }
     if (!prepare_folder(run))
         return OUTCOME_FAILED;
+    if (weir_is_null(setup_of(run).notes))
+        spill_delete_files(plan->state_folder);
     enum outcome outcome = run_with_tables(run);
     if (outcome == OUTCOME_ENDED && !declare_over(run))
         return OUTCOME_FAILED;
     if (outcome == OUTCOME_MISTAKEN && is_in_phase(run, PHASE_RUNNING) && is_repeatable(plan))
         vault_discard(&run->vault, &run->failure);
+    if (weir_is_null(setup_of(run).notes))
+        spill_delete_files(plan->state_folder);
     return outcome;
 }

@@ -2,7 +2,7 @@
 
 #include "base/heap.h"
 #include "record/value.h"
-#include "state/store.h"
+#include "state/spill.h"
 
 enum {
     WORD_BITS = 64,
@@ -29,6 +29,7 @@ void reorder_free(struct reorder *reorder) {
     free(reorder->wheel);
     free(reorder->occupied);
     free(reorder->far.items);
+    spill_free(reorder->spill);
 }
 
 size_t reorder_size(const struct reorder *reorder) {
@@ -88,18 +89,27 @@ static struct held *far_take(struct reorder *reorder) {
     struct held *held = reorder->far.items->held;
     *reorder->far.items = reorder->far.items[--reorder->far.count];
     far_sink(reorder->far.items, reorder->far.count);
+    __builtin_prefetch(reorder->far.items->held);
+    reorder->far_size -= held->size;
+    return held;
+}
+
+static inline struct held *held_new(struct store *store, const weir_held *row, uint64_t sequence) {
+    weir_value record = weir_nested(row->row.record);
+    size_t size = sizeof(struct held) + value_size(record);
+    struct held *held = pool_take(&store->context->pool, size);
+    *held = (struct held){*row, sequence, .size = size};
+    held->public.row.record = value_copy_to(held + 1, record).record;
+    held->public.row.position = 0;
     return held;
 }
 
 void reorder_hold(struct store *store, const weir_held *row, uint64_t sequence, int64_t watermark) {
     struct reorder *reorder = &store->reorder;
     struct agenda *agenda = store_agenda(store, store->current);
-    weir_value record = weir_nested(row->row.record);
-    size_t size = sizeof(struct held) + value_size(record);
-    struct held *held = pool_take(&store->context->pool, size);
-    *held = (struct held){*row, sequence, store->current, agenda->held, .size = size};
-    held->public.row.record = value_copy_to(held + 1, record).record;
-    held->public.row.position = 0;
+    struct held *held = held_new(store, row, sequence);
+    held->entry = store->current;
+    held->earlier = agenda->held;
     if (agenda->held)
         agenda->held->later = held;
     agenda->held = held;
@@ -111,6 +121,7 @@ void reorder_hold(struct store *store, const weir_held *row, uint64_t sequence, 
     } else {
         VECTOR_PUSH(reorder->far) = far_row_of(held);
         far_rise(reorder->far.items, reorder->far.count);
+        reorder->far_size += held->size;
     }
     reorder->first = LESSER(reorder->first, time);
 }
@@ -124,17 +135,53 @@ void reorder_withdraw(struct store *store, struct held *held) {
     held->entry = NULL;
 }
 
-struct held *reorder_take(struct store *store) {
-    struct reorder *reorder = &store->reorder;
-    bool is_far = reorder->far.count;
-    if (is_far && reorder->wheel_count) {
-        struct far_row near = far_row_of(wheel_peek(reorder));
-        is_far = far_before(reorder->far.items, &near);
-    }
-    struct held *held = is_far ? far_take(reorder) : wheel_take(reorder);
+void reorder_find_first(struct reorder *reorder) {
+    const struct spilled_row *spilled = reorder->spill ? spill_peek(reorder->spill) : NULL;
     reorder->first = reorder->wheel_first;
     if (reorder->far.count)
         reorder->first = LESSER(reorder->first, reorder->far.items->time);
+    if (spilled)
+        reorder->first = LESSER(reorder->first, spilled->saved.held.row.time);
+}
+
+void reorder_spill(struct store *store) {
+    struct reorder *reorder = &store->reorder;
+    spill_begin_run(reorder->spill);
+    while (reorder->far.count) {
+        struct held *held = far_take(reorder);
+        struct entry *entry = held->entry;
+        if (entry) {
+            spill_add(reorder->spill, entry_key(store, entry), held);
+            reorder_withdraw(store, held);
+            store_tidy(store, entry);
+        }
+        reorder_discard(store, held);
+    }
+    spill_end_run(reorder->spill);
+    reorder_find_first(reorder);
+}
+
+static struct held *take_spilled(struct store *store, const struct spilled_row *spilled) {
+    struct held *held = held_new(store, &spilled->saved.held, spilled->saved.sequence);
+    store_enter(store, store_entry(store, spilled->key));
+    spill_advance(store->reorder.spill);
+    reorder_find_first(&store->reorder);
+    return held;
+}
+
+struct held *reorder_take(struct store *store) {
+    struct reorder *reorder = &store->reorder;
+    struct far_row near =
+        reorder->wheel_count ? far_row_of(wheel_peek(reorder)) : (struct far_row){WEIR_TIME_END};
+    bool is_far = reorder->far.count && far_before(reorder->far.items, &near);
+    const struct spilled_row *spilled = reorder->spill ? spill_peek(reorder->spill) : NULL;
+    if (spilled &&
+        far_before(&(struct far_row){spilled->saved.held.row.time, spilled->saved.sequence},
+                   is_far ? reorder->far.items : &near))
+        return take_spilled(store, spilled);
+
+    struct held *held = is_far ? far_take(reorder) : wheel_take(reorder);
+    reorder_find_first(reorder);
     if (!held->entry) {
         reorder_discard(store, held);
         return NULL;

@@ -1,7 +1,7 @@
 /* The rows that a store holds until the watermark says that none can come before them.
  *
  * Rows a little ahead of the watermark go on a wheel with a slot for each millisecond, so that they
- * are sorted at no cost. The rest go in a heap.
+ * are sorted at no cost. The rest go in a heap, and from there may go to disk.
  */
 #ifndef STATE_REORDER_H
 #define STATE_REORDER_H
@@ -36,6 +36,8 @@ struct reorder {
     size_t span, wheel_count;
     int64_t wheel_first;
     VECTOR(struct far_row) far;
+    size_t far_size;     /* of the rows in the heap */
+    struct spill *spill; /* may be NULL */
 };
 
 void reorder_init(struct reorder *reorder, int64_t out_of_order);
@@ -48,6 +50,11 @@ void reorder_hold(struct store *store, const weir_held *row, uint64_t sequence, 
  * Give it to reorder_discard() afterwards. */
 struct held *reorder_take(struct store *store);
 void reorder_discard(struct store *store, struct held *held);
+
+/* Moves the heap's rows to the spill, where their keys no longer see them. */
+void reorder_spill(struct store *store);
+/* After rows have come into the spill by another way. */
+void reorder_find_first(struct reorder *reorder);
 
 /* Takes a row from its key ahead of its turn. It stays readable until that turn. */
 void reorder_withdraw(struct store *store, struct held *held);

@@ -31,6 +31,15 @@ static void end_work(struct workbench *bench) {
     arena_free(&bench->scratch);
 }
 
+void snapshot_write_row(struct packer *packer, const struct held *held) {
+    pack_signed(packer, held->public.row.time);
+    pack_unsigned(packer, held->public.row.origin);
+    pack_unsigned(packer, held->public.row.port);
+    pack_signed(packer, held->public.arrived);
+    pack_unsigned(packer, held->sequence);
+    pack_value(packer, weir_nested(held->public.row.record));
+}
+
 static void write_agenda(const struct agenda *agenda, struct packer *packer) {
     for (const struct timer_list *list = agenda->timers; list < agenda->timers + CLOCK_COUNT;
          list++) {
@@ -45,14 +54,8 @@ static void write_agenda(const struct agenda *agenda, struct packer *packer) {
     for (const struct held *held = agenda->held; held; held = held->earlier)
         count++;
     pack_unsigned(packer, count);
-    for (const struct held *held = agenda->held; held; held = held->earlier) {
-        pack_signed(packer, held->public.row.time);
-        pack_unsigned(packer, held->public.row.origin);
-        pack_unsigned(packer, held->public.row.port);
-        pack_signed(packer, held->public.arrived);
-        pack_unsigned(packer, held->sequence);
-        pack_value(packer, weir_nested(held->public.row.record));
-    }
+    for (const struct held *held = agenda->held; held; held = held->earlier)
+        snapshot_write_row(packer, held);
 }
 
 static void write_entry(struct workbench *bench, struct entry *entry, struct packer *packer) {
@@ -161,6 +164,18 @@ void snapshot_write(struct store *store, weir_text space, uint64_t checkpoint, b
     end_work(&bench);
 }
 
+void snapshot_read_row(struct unpacker *unpacker, struct saved_row *saved) {
+    weir_row *row = &saved->held.row;
+    row->time = unpack_signed(unpacker);
+    row->origin = unpack_unsigned(unpacker);
+    row->port = (uint32_t)unpack_unsigned(unpacker);
+    saved->held.arrived = unpack_signed(unpacker);
+    saved->sequence = unpack_unsigned(unpacker);
+    weir_value record = unpack_value(unpacker);
+    row->record = record.record;
+    unpacker->damaged |= record.type != WEIR_RECORD;
+}
+
 static void read_agenda(struct unpacker *unpacker, struct saved_entry *entry) {
     for (struct timer_list *list = entry->timers; list < entry->timers + CLOCK_COUNT; list++) {
         list->count = (uint32_t)unpack_count(unpacker);
@@ -173,17 +188,8 @@ static void read_agenda(struct unpacker *unpacker, struct saved_entry *entry) {
     }
     entry->row_count = unpack_count(unpacker);
     entry->rows = ARENA_NEW(unpacker->arena, struct saved_row, entry->row_count);
-    for (size_t i = entry->row_count; i-- > 0;) {
-        weir_held *held = &entry->rows[i].held;
-        held->row.time = unpack_signed(unpacker);
-        held->row.origin = unpack_unsigned(unpacker);
-        held->row.port = (uint32_t)unpack_unsigned(unpacker);
-        held->arrived = unpack_signed(unpacker);
-        entry->rows[i].sequence = unpack_unsigned(unpacker);
-        weir_value record = unpack_value(unpacker);
-        held->row.record = record.record;
-        unpacker->damaged |= record.type != WEIR_RECORD;
-    }
+    for (size_t i = entry->row_count; i-- > 0;)
+        snapshot_read_row(unpacker, &entry->rows[i]);
 }
 
 void snapshot_read_entry(struct unpacker *unpacker, struct saved_entry *entry) {

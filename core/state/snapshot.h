@@ -24,6 +24,9 @@ struct saved_row {
     uint64_t sequence;
 };
 
+void snapshot_write_row(struct packer *packer, const struct held *held);
+void snapshot_read_row(struct unpacker *unpacker, struct saved_row *saved);
+
 /* An entry as a block has it. One with nothing in it has been removed. */
 struct saved_entry {
     weir_text key;

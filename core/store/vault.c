@@ -11,16 +11,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/number.h"
-#include "base/text.h"
 #include "io/disk.h"
 #include "record/value.h"
+#include "store/frame.h"
 
 #define PREFIX "checkpoint-"
 
 enum {
     FORMAT_VERSION = 1,
-    FRAME_HEADER = 16,
     WRITE_SIZE = 1 << 20,
 };
 
@@ -59,14 +57,13 @@ static bool read_frame(struct reading *reading) {
     char header[FRAME_HEADER];
     if (!read_bytes(reading, header, sizeof header))
         return false;
-    if (word_at(header) > reading->size)
+    if (frame_size(header) > reading->size)
         return damaged(reading, "it is cut short");
-    size_t size = (size_t)word_at(header);
+    size_t size = (size_t)frame_size(header);
     char *body = buffer_room(&reading->frame, size + WEIR_PADDING);
     reading->unpacker = (struct unpacker){{body, size}, &reading->shaper};
-    return read_bytes(reading, body, size) &&
-           (text_hash(reading->unpacker.rest) == word_at(header + 8) ||
-            damaged(reading, "a checksum is wrong"));
+    return read_bytes(reading, body, size) && (frame_is_sound(header, reading->unpacker.rest) ||
+                                               damaged(reading, "a checksum is wrong"));
 }
 
 /* A descriptor at the start of the file, for the caller to close, or -1. */
@@ -245,21 +242,6 @@ void vault_close(struct vault *vault) {
     arena_free(&vault->arena);
 }
 
-static size_t begin_frame(struct packer *packer) {
-    buffer_room(&packer->out, FRAME_HEADER);
-    return packer->out.size += FRAME_HEADER;
-}
-
-static void fill_header(struct packer *packer, size_t start, uint64_t first, uint64_t second) {
-    uint64_t header[] = {htole64(first), htole64(second)};
-    memcpy(packer->out.data + start - FRAME_HEADER, header, FRAME_HEADER);
-}
-
-static void end_frame(struct packer *packer, size_t start) {
-    weir_text body = {packer->out.data + start, packer->out.size - start};
-    fill_header(packer, start, body.size, text_hash(body));
-}
-
 static bool write_file(const char *path, struct packer *packer, const struct block *blocks,
                        size_t count, struct problem *problem) {
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -267,11 +249,11 @@ static bool write_file(const char *path, struct packer *packer, const struct blo
         return disk_failed(problem, "write", path);
     bool written = true;
     for (size_t i = 0; written && i < count; i++) {
-        size_t start = begin_frame(packer);
+        size_t start = frame_begin(&packer->out);
         pack_bytes(packer, blocks[i].space);
         pack_unsigned(packer, blocks[i].group);
         buffer_add(&packer->out, blocks[i].bytes);
-        end_frame(packer, start);
+        frame_end(&packer->out, start);
         if (packer->out.size >= WRITE_SIZE) {
             written = disk_write(file, buffer_text(&packer->out), path, problem);
             packer->out.size = 0;
@@ -287,13 +269,13 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
                    uint64_t oldest, struct problem *problem) {
     uint64_t number = vault->newest + 1;
     struct packer packer = {0};
-    fill_header(&packer, begin_frame(&packer), word_at(magic), FORMAT_VERSION);
-    size_t start = begin_frame(&packer);
+    frame_fill_header(&packer.out, frame_begin(&packer.out), word_at(magic), FORMAT_VERSION);
+    size_t start = frame_begin(&packer.out);
     pack_unsigned(&packer, number);
     pack_unsigned(&packer, count);
     pack_unsigned(&packer, oldest);
     pack_value(&packer, notes);
-    end_frame(&packer, start);
+    frame_end(&packer.out, start);
 
     char *draft = formatted("%s/" PREFIX "next", vault->folder);
     char *path = vault_path(vault->folder, number);
@@ -335,8 +317,23 @@ static bool copy_file(int from, const char *path, struct problem *problem) {
     return copied;
 }
 
-static bool copy_files(const struct vault *vault, const char *folder, struct problem *problem) {
+static bool copy_other(const struct vault *vault, const char *name, const char *folder,
+                       struct problem *problem) {
+    char *from = formatted("%s/%s", vault->folder, name), *to = formatted("%s/%s", folder, name);
+    int file = open(from, O_RDONLY | O_CLOEXEC);
+    bool copied = file < 0 ? disk_failed(problem, "read", from) : copy_file(file, to, problem);
+    if (file >= 0)
+        close(file);
+    free(from);
+    free(to);
+    return copied;
+}
+
+static bool copy_files(const struct vault *vault, const char *const *others, size_t other_count,
+                       const char *folder, struct problem *problem) {
     bool copied = true;
+    for (size_t i = 0; copied && i < other_count; i++)
+        copied = copy_other(vault, others[i], folder, problem);
     for (size_t i = 0; copied && i < vault->held.count; i++) {
         char *path = vault_path(folder, vault->oldest + i);
         copied = copy_file(vault->held.items[i], path, problem);
@@ -345,13 +342,15 @@ static bool copy_files(const struct vault *vault, const char *folder, struct pro
     return copied;
 }
 
-bool vault_copy(const struct vault *vault, const char *folder, struct problem *problem) {
+bool vault_copy(const struct vault *vault, const char *const *others, size_t other_count,
+                const char *folder, struct problem *problem) {
     if (!vault->newest)
         return FAIL(problem, "%s has no checkpoint", vault->folder);
     struct vault copy;
     bool copied = vault_open(&copy, folder, VAULT_REPLACE, problem) &&
                   (!copy.newest || FAIL(problem, "%s has checkpoints already", folder)) &&
-                  copy_files(vault, folder, problem) && disk_sync(copy.lock, folder, problem);
+                  copy_files(vault, others, other_count, folder, problem) &&
+                  disk_sync(copy.lock, folder, problem);
     vault_close(&copy);
     return copied;
 }

@@ -54,7 +54,9 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
 /* Publishes a checkpoint with null for its notes, if there is any to supersede. */
 bool vault_discard(struct vault *vault, struct problem *problem);
 
-/* Copies the newest checkpoint to a folder that has none. For VAULT_READ. */
-bool vault_copy(const struct vault *vault, const char *folder, struct problem *problem);
+/* Copies the newest checkpoint, and other files by name, to a folder that has none. For VAULT_READ.
+ */
+bool vault_copy(const struct vault *vault, const char *const *others, size_t other_count,
+                const char *folder, struct problem *problem);
 
 #endif

@@ -286,3 +286,22 @@ def test_a_restart_keeps_the_bad_rows_of_a_table(weir):
     weir.run(pipeline('f = { use = "./flaky.lua"; trusted = true; };') +
              'tables = { t = { use = "file"; path = "table.jsonl"; key = "id"; }; }; checkpoint = "1h";', exit=3)
     assert [error["record"] for error in weir.rejected()] == [{"name": "no id"}]
+
+
+def test_an_unsorted_input_larger_than_the_budget_spills_and_resumes_with_other_threads(weir):
+    count = 60_000
+    weir.write("tally.lua", "return function(r) return { n = r.n } end")
+    conf = (f'sources = {{ input = {{ use = "generate"; count = {count}; rate = 20000; time = "ts";'
+            f'  fields = {{ ts = "{T0} + n * 7919 % 5000"; key = "n % 50"; pad = "(\'x\'):rep(200)"; }}; }}; }};'
+            'transforms = { tally = { use = "./tally.lua"; key = "key"; max_state = "8MB"; }; };'
+            'sinks = { out = { use = "file"; path = "out.jsonl"; }; }; checkpoint = "10ms";')
+    for threads, records in ((3, 10_000), (1, 25_000)):
+        process = weir.start(conf, "--threads", threads)
+        eventually(lambda: records_saved(weir) > records)
+        process.kill()
+        process.wait()
+    assert list((weir.folder / "pipeline.state").glob("held-*"))
+    weir.command("state", "backup", "pipeline.conf", "copy")
+    assert "resuming" in weir.run(None, "--threads", 2, "--state", "copy", "--set", "input.rate=1e9").stderr
+    assert [record["n"] for record in weir.records()] == sorted(range(1, count + 1), key=lambda n: n * 7919 % 5000)
+    assert not list((weir.folder / "copy").glob("held-*"))
