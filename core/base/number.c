@@ -57,11 +57,8 @@ static inline uint64_t last_bytes(const char *bytes, size_t size) {
     uint64_t word = 0;
     size_t offsets[] = {0, LESSER(size - 2, 2U), LESSER(size - 2, 4U), size - 2};
 #pragma GCC unroll 4
-    for (size_t i = 0; i < COUNT_OF(offsets); i++) {
-        uint16_t pair;
-        memcpy(&pair, bytes + offsets[i], sizeof pair);
-        word |= (uint64_t)(le16toh(pair) ^ 0x3030) << 8 * offsets[i];
-    }
+    for (size_t i = 0; i < COUNT_OF(offsets); i++)
+        word |= (pair_at(bytes + offsets[i]) ^ 0x3030) << 8 * offsets[i];
     return word << 8 * (8 - size);
 }
 

@@ -15,6 +15,12 @@ static inline uint64_t word_at(const char *bytes) {
     return le64toh(word);
 }
 
+static inline uint64_t pair_at(const char *bytes) {
+    uint16_t pair;
+    memcpy(&pair, bytes, sizeof pair);
+    return le16toh(pair);
+}
+
 /* Bytes below `limit`, which is at most 128. */
 static inline uint64_t word_below(uint64_t word, uint8_t limit) {
     return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);

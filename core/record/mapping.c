@@ -100,19 +100,22 @@ static struct recipe *write_recipe(weir_mapping *mapping, struct shaper *shaper,
     size_t most = kept + source->shape->count + mapping->map_count;
     struct recipe *recipe = allocated(malloc(sizeof *recipe + most * sizeof(uint32_t)));
     *recipe = (struct recipe){target, source->shape, NULL};
-    struct draft draft = {mapping, recipe, NEW_ARRAY(weir_text, most), kept};
+    struct draft draft = {mapping, recipe, arena_take(arena, most * sizeof(weir_text)), kept};
     for (uint32_t i = 0; i < kept; i++) {
         draft.names[i] = target->names[i];
         recipe->slots[i] = i | FROM_TARGET;
     }
+    int32_t *slots =
+        arena_take(arena, (mapping->map_count + mapping->ignore_count) * sizeof *slots);
     for (size_t i = 0; i < mapping->map_count + mapping->ignore_count; i++)
-        field_get(mapping->fields[i], source); /* which notes a field that is missing */
+        if ((slots[i] = field_slot(mapping->fields[i], source->shape)) < 0)
+            field_get(mapping->fields[i], source); /* which notes a field that is missing */
 
     for (uint32_t slot = 0; slot < source->shape->count; slot++) {
         weir_text name = source->shape->names[slot];
         bool renamed = false, replaced = false;
         for (size_t i = 0; i < mapping->map_count; i++) {
-            int32_t from = field_slot(mapping->fields[i], source->shape);
+            int32_t from = slots[i];
             if (from == (int32_t)slot)
                 draft_add(&draft, mapping->targets[i], slot, true);
             renamed |= from == (int32_t)slot;
@@ -122,7 +125,6 @@ static struct recipe *write_recipe(weir_mapping *mapping, struct shaper *shaper,
             draft_add(&draft, name, slot, false);
     }
     recipe->result = shape_of(shaper, arena, draft.names, draft.count);
-    free(draft.names);
     return recipe;
 }
 

@@ -1,6 +1,7 @@
 #include "record/shape.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/text.h"
 #include "base/word.h"
@@ -8,13 +9,16 @@
 
 enum {
     LASTING_BUDGET = 8 << 20,
-    LARGEST_LASTING = LASTING_BUDGET / 16
+    LARGEST_LASTING = LASTING_BUDGET / 16,
+    LESSON_INTERVAL = 8, /* a shaper learns the names of one lasting shape in so many */
 };
 
+/* Shapes are only ever added, so readers need no lock. */
 static struct {
     pthread_mutex_t lock;
     struct arena arena;
-    struct shape *buckets[4096];
+    atomic_bool is_full;
+    _Atomic(struct shape *) buckets[1 << 14];
 } lasting = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static size_t index_size(size_t count) {
@@ -24,9 +28,13 @@ static size_t index_size(size_t count) {
     return size;
 }
 
+static size_t size_without_text(size_t count) {
+    return sizeof(struct shape) + count * (sizeof(weir_text) + sizeof(struct label)) +
+           index_size(count) * sizeof(uint32_t);
+}
+
 size_t shape_size(const weir_text *names, size_t count) {
-    size_t size = sizeof(struct shape) + count * (sizeof(weir_text) + sizeof(struct label)) +
-                  index_size(count) * sizeof(uint32_t) + SHAPE_LABEL_ROOM;
+    size_t size = size_without_text(count) + SHAPE_LABEL_ROOM;
     for (size_t i = 0; i < count; i++)
         size += names[i].size + 1 + json_string_size(names[i]) + 1;
     return aligned8(size);
@@ -41,34 +49,93 @@ static struct label make_label(weir_text text) {
         {word_at(bytes), word_at(bytes + 8)}, {word_at(mask), word_at(mask + 8)}, text};
 }
 
-static size_t index_probe(const struct shape *shape, weir_text name) {
-    size_t at = text_hash(name) & shape->index_mask;
-    while (shape->index[at] && !weir_text_equal(shape->public.names[shape->index[at] - 1], name))
+/* A name's hash is never stored, so it need only be quick. */
+static inline uint64_t name_hash(weir_text name) {
+    if (name.size > 16 || name.size < 2)
+        return text_hash(name);
+    uint64_t first = 0, last = 0;
+    if (name.size >= 8) {
+        first = word_at(name.data);
+        last = word_at(name.data + name.size - 8);
+    } else {
+        size_t middle = LESSER(name.size - 2, 2U), later = LESSER(name.size - 2, 4U);
+        first = pair_at(name.data) | pair_at(name.data + middle) << 16 |
+                pair_at(name.data + later) << 32 | pair_at(name.data + name.size - 2) << 48;
+    }
+    uint64_t hash = (first + name.size) * UINT64_C(0x9E3779B97F4A7C15);
+    hash = ((hash ^ hash >> 32) + last) * UINT64_C(0xD6E8FEB86659FD93);
+    return hash ^ hash >> 32;
+}
+
+static inline size_t index_probe(const struct shape *shape, weir_text name, uint64_t hash) {
+    size_t at = hash & shape->index_mask;
+    while (shape->index[at] && !text_equal_short(shape->public.names[shape->index[at] - 1], name))
         at = (at + 1) & shape->index_mask;
     return at;
 }
 
-static struct shape *build(void *memory, const weir_text *names, size_t count, uint64_t hash) {
+/* A shape whose names are to be set with set_name(). */
+static struct shape *lay_out(void *memory, size_t count, uint64_t hash) {
     struct shape *shape = memory;
-    weir_text *own_names = (weir_text *)(shape + 1);
-    struct label *labels = (struct label *)(own_names + count);
-    uint32_t *index = (uint32_t *)(labels + count);
+    weir_text *names = (weir_text *)(shape + 1);
+    struct label *labels = (struct label *)(names + count);
     size_t slots = index_size(count);
-    *shape = (struct shape){.public = {own_names, (uint32_t)count, false},
+    *shape = (struct shape){.public = {names, (uint32_t)count, false},
                             .hash = hash,
                             .labels = labels,
-                            .index = memset(index, 0, slots * sizeof *index),
+                            .index = memset(labels + count, 0, slots * sizeof(uint32_t)),
                             .index_mask = (uint32_t)slots - 1};
-    char *text = (char *)(index + slots);
+    return shape;
+}
+
+static inline void set_name(struct shape *shape, size_t slot, weir_text name, uint64_t hash,
+                            const struct label *label) {
+    ((weir_text *)shape->public.names)[slot] = name;
+    ((struct label *)shape->labels)[slot] = *label;
+    ((uint32_t *)shape->index)[index_probe(shape, name, hash)] = (uint32_t)slot + 1;
+}
+
+static struct shape *build(void *memory, const weir_text *names, size_t count, uint64_t hash) {
+    struct shape *shape = lay_out(memory, count, hash);
+    char *text = (char *)memory + size_without_text(count);
     for (size_t i = 0; i < count; i++) {
-        own_names[i] = (weir_text){text, names[i].size};
+        weir_text name = {text, names[i].size};
         text = put_bytes(text, names[i].data, names[i].size);
         *text++ = '\0';
-        const char *label = text;
-        text = json_put_string(text, names[i]);
+        const char *start = text;
+        text = json_put_string(text, name);
         *text++ = ':';
-        labels[i] = make_label((weir_text){label, (size_t)(text - label)});
-        index[index_probe(shape, names[i])] = (uint32_t)i + 1;
+        struct label label = make_label((weir_text){start, (size_t)(text - start)});
+        set_name(shape, i, name, name_hash(name), &label);
+    }
+    return shape;
+}
+
+static struct known_name *known_name(struct shaper *shaper, uint64_t hash) {
+    return &shaper->names[(hash >> 8) % COUNT_OF(shaper->names)];
+}
+
+static void learn_names(struct shaper *shaper, const struct shape *shape) {
+    for (size_t i = 0; i < shape->public.count; i++)
+        *known_name(shaper, name_hash(shape->public.names[i])) =
+            (struct known_name){&shape->public.names[i], &shape->labels[i]};
+}
+
+/* A shape for one record. Where just the order of the names is new, it borrows those of lasting
+ * shapes. */
+static const struct shape *improvise(struct shaper *shaper, struct arena *arena,
+                                     const weir_text *names, size_t count, uint64_t hash) {
+    struct shape *shape = lay_out(arena_take(arena, size_without_text(count)), count, hash);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t own_hash = name_hash(names[i]);
+        struct known_name *known = known_name(shaper, own_hash);
+        if (!known->name || !text_equal_short(*known->name, names[i])) {
+            const struct shape *lone =
+                build(arena_take(arena, shape_size(&names[i], 1)), &names[i], 1, 0);
+            set_name(shape, i, *lone->public.names, own_hash, lone->labels);
+        } else {
+            set_name(shape, i, *known->name, own_hash, known->label);
+        }
     }
     return shape;
 }
@@ -82,7 +149,7 @@ static bool has_names(const struct shape *shape, const weir_text *names, size_t 
     if (shape->hash != hash || shape->public.count != count)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!weir_text_equal(shape->public.names[i], names[i]))
+        if (!text_equal_short(shape->public.names[i], names[i]))
             return false;
     return true;
 }
@@ -90,25 +157,31 @@ static bool has_names(const struct shape *shape, const weir_text *names, size_t 
 static uint64_t hash_names(const weir_text *names, size_t count) {
     uint64_t hash = count;
     for (size_t i = 0; i < count; i++)
-        hash = hash * 31 + text_hash(names[i]);
+        hash = hash * 31 + name_hash(names[i]);
     return hash;
+}
+
+static struct shape *find_lasting(const weir_text *names, size_t count, uint64_t hash) {
+    struct shape *shape = lasting.buckets[hash % COUNT_OF(lasting.buckets)];
+    while (shape && !has_names(shape, names, count, hash))
+        shape = shape->next;
+    return shape;
 }
 
 /* NULL if it is new and over the budget. */
 static const struct shape *intern(const weir_text *names, size_t count, uint64_t hash,
                                   bool lavish) {
+    struct shape *shape = find_lasting(names, count, hash);
+    if (shape || (!lavish && lasting.is_full))
+        return shape;
+    size_t size = shape_size(names, count);
     pthread_mutex_lock(&lasting.lock);
-    struct shape **bucket = &lasting.buckets[hash % COUNT_OF(lasting.buckets)], *shape = *bucket;
-    while (shape && !has_names(shape, names, count, hash))
-        shape = shape->next;
-    if (!shape && (lavish || lasting.arena.size < LASTING_BUDGET)) {
-        size_t size = shape_size(names, count);
-        if (lavish || size <= LARGEST_LASTING) {
-            shape = build(arena_take(&lasting.arena, size), names, count, hash);
-            shape->public.lasting = true;
-            shape->next = *bucket;
-            *bucket = shape;
-        }
+    if (!(shape = find_lasting(names, count, hash)) && (lavish || size <= LARGEST_LASTING)) {
+        shape = build(arena_take(&lasting.arena, size), names, count, hash);
+        shape->public.lasting = true;
+        shape->next = lasting.buckets[hash % COUNT_OF(lasting.buckets)];
+        lasting.buckets[hash % COUNT_OF(lasting.buckets)] = shape;
+        lasting.is_full = lasting.arena.size >= LASTING_BUDGET;
     }
     pthread_mutex_unlock(&lasting.lock);
     return shape;
@@ -117,13 +190,11 @@ static const struct shape *intern(const weir_text *names, size_t count, uint64_t
 const weir_shape *shape_of(struct shaper *shaper, struct arena *arena, const weir_text *names,
                            size_t count) {
     uint64_t hash = hash_names(names, count);
-    const struct shape **recent = &shaper->recent[hash % COUNT_OF(shaper->recent)];
-    if (*recent && has_names(*recent, names, count, hash))
-        return &(*recent)->public;
     const struct shape *shape = intern(names, count, hash, shaper->lavish);
     if (!shape)
-        return &build(arena_take(arena, shape_size(names, count)), names, count, hash)->public;
-    *recent = shape;
+        return &improvise(shaper, arena, names, count, hash)->public;
+    if (shaper->lookups++ % LESSON_INTERVAL == 0)
+        learn_names(shaper, shape);
     return &shape->public;
 }
 
@@ -144,11 +215,10 @@ const weir_shape *shape_with(struct shaper *shaper, struct arena *arena, const w
     if (shaper->extended[bucket].from == shape && weir_text_equal(known->names[shape->count], name))
         return known;
 
-    weir_text *names = NEW_ARRAY(weir_text, shape->count + 1);
+    weir_text *names = arena_take(arena, (shape->count + 1) * sizeof *names);
     memcpy(names, shape->names, shape->count * sizeof *names);
     names[shape->count] = name;
     const weir_shape *extended = shape_of(shaper, arena, names, shape->count + 1);
-    free(names);
     if (shape->lasting && extended->lasting) {
         shaper->extended[bucket].from = shape;
         shaper->extended[bucket].to = extended;
@@ -157,7 +227,9 @@ const weir_shape *shape_with(struct shaper *shaper, struct arena *arena, const w
 }
 
 int32_t shape_find(const weir_shape *shape, weir_text name) {
-    return (int32_t)shape_inside(shape)->index[index_probe(shape_inside(shape), name)] - 1;
+    return (int32_t)shape_inside(shape)
+               ->index[index_probe(shape_inside(shape), name, name_hash(name))] -
+           1;
 }
 
 weir_value record_get(const weir_record *record, const char *name) {

@@ -39,7 +39,11 @@ static inline size_t shape_bucket(const weir_shape *shape, uint64_t salt, unsign
  * further shapes are built in the caller's arena: slower, and right all the same. */
 struct shaper {
     bool lavish; /* ignore the budget: these names come from the pipeline, not from data */
-    const struct shape *recent[256];
+    unsigned lookups;
+    struct known_name {
+        const weir_text *name;
+        const struct label *label;
+    } names[512];
     struct {
         const weir_shape *from, *to;
     } extended[64];
