@@ -121,18 +121,19 @@ static size_t take_rows(struct feed *feed, struct swell *swell, const weir_row *
 
 bool feed_take(struct feed *feed, struct swell *swell, int64_t latest) {
     struct batch *batch = feed->first, *out = feed->out;
-    size_t room = swell->last_position - swell->position;
-    size_t count = LESSER(batch->rows.count - feed->next_row, room);
+    size_t count = LESSER(batch->rows.count - feed->next_row, swell->room);
     if (!out->rows.count) {
         if (watermark_hear(&feed->watermark, batch->reading.partition, swell->wave.quiet))
             add_mark(feed, ++swell->position);
         VECTOR_RESERVE(out->rows, count);
         batch_depend(out, batch);
     }
-    feed->next_row += take_rows(feed, swell, batch->rows.items + feed->next_row, count, latest);
+    size_t taken = take_rows(feed, swell, batch->rows.items + feed->next_row, count, latest);
+    feed->next_row += taken;
+    swell->room -= taken;
     swell->has_news = true;
     if (feed->next_row < batch->rows.count)
-        return swell->position == swell->last_position;
+        return !swell->room;
     leave_batch(feed, swell);
     return true;
 }

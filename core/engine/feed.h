@@ -25,7 +25,8 @@ struct feed {
 /* The wave being made. */
 struct swell {
     struct wave wave;
-    uint32_t position, last_position;
+    uint32_t position;
+    size_t room;   /* for rows */
     bool has_news; /* worth a checkpoint */
 };
 

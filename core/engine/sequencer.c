@@ -166,7 +166,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     EACH_FEED (feed, sequencer)
         has_input |= feed->first || !feed->announced;
     *swell = (struct swell){{GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer)},
-                            .last_position = sequencer->wave_size};
+                            .room = sequencer->wave_size};
     sequencer->made_wave = sequencer->ticks && !sequencer->stopped;
     if (sequencer->stopped || (!has_input && !sequencer->ticks))
         return NULL;
