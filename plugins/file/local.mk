@@ -16,7 +16,8 @@ plugins_file_la_SOURCES = \
 	plugins/file/source/follow.c plugins/file/source/follow.h \
 	plugins/file/source/source.c \
 	plugins/file/source/survey.c plugins/file/source/survey.h \
-	plugins/file/source/watcher.c plugins/file/source/watcher.h
+	plugins/file/source/watcher.c plugins/file/source/watcher.h \
+	plugins/file/written.c plugins/file/written.h
 plugins_file_la_CFLAGS = $(AM_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
 plugins_file_la_LIBADD = $(ZLIB_LIBS) $(ZSTD_LIBS)
 plugins_file_la_LDFLAGS = $(PLUGIN_LDFLAGS)

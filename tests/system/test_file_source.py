@@ -213,3 +213,19 @@ def test_a_stopped_run_does_not_resume_without_its_hidden_output(weir, harm):
     [hidden] = weir.folder.glob(".weir-*")
     harm(hidden)
     assert "--fresh" in weir.run(exit=1).stderr and not (weir.folder / "out.jsonl").exists()
+
+
+def test_a_glob_leaves_out_the_pipelines_own_output(weir):
+    weir.write("a.jsonl", RECORDS[:2])
+    weir.run(pipeline(input="*.jsonl"))
+    assert "out.jsonl is not read" in weir.run().stderr
+    assert weir.records() == RECORDS[:2]
+
+
+def test_a_followed_glob_leaves_out_the_pipelines_own_output(weir):
+    process = weir.start('checkpoint = "20ms";' + pipeline(source="follow = true;", input="*.jsonl"))
+    for count in (1, 2, 3):
+        weir.write(f"z{count}.jsonl", [RECORDS[count - 1]])
+        eventually(lambda: RECORDS[count - 1] in weir.records())
+    weir.stop(process)
+    assert weir.records() == RECORDS[:3]

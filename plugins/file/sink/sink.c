@@ -29,6 +29,7 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
         return WEIR_FATAL;
     const char *path = pattern_unescape(host, sink->path, strlen(sink->path));
     path_suggest_format(path, setup);
+    written_add(&sink->written, path);
     sink->packer.packing = path_packing(path);
     sink->stream = path_is_stream(path);
     if (sink->stream && sink_rolls(sink))
@@ -207,6 +208,7 @@ static void close_sink(void *self, weir_host *host) {
     outputs_close(sink);
     close_descriptor(&sink->stream_descriptor);
     packer_close(&sink->packer);
+    written_remove(&sink->written);
 }
 
 const weir_plugin file_sink = {

@@ -7,6 +7,7 @@
 #ifndef FILE_SINK_SINK_H
 #define FILE_SINK_SINK_H
 
+#include "../written.h"
 #include "disk.h"
 #include "packer.h"
 #include "template.h"
@@ -43,6 +44,7 @@ struct sink {
     int64_t roll_size, roll_time;
 
     weir_host *host;
+    struct written written;
     struct template template;
     struct packer packer;
     struct sink_numbers is;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "../saved.h"
+#include "../written.h"
 
 struct input {
     const char *path;
@@ -54,6 +55,10 @@ static weir_status add_matches(struct finite *finite, const glob_t *matches, int
             return fail_to(host, "read", path);
         if (!S_ISREG(status.st_mode))
             continue;
+        if (written_is_matched(finite->pattern, path)) {
+            weir_log(host, WEIR_WARNING, "%s is not read, since a sink writes it", path);
+            continue;
+        }
         finite->inputs[(*count)++] =
             (struct input){string_keep(host, path), status.st_size, stamp_of(path, &status)};
         finite->bytes_in_all += status.st_size;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "../saved.h"
+#include "../written.h"
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -282,7 +283,8 @@ weir_status survey_take(struct survey *survey) {
     glob_t matches;
     weir_status status = pattern_match(survey->host, survey->pattern, &matches);
     for (size_t i = 0; status == WEIR_OK && i < matches.gl_pathc; i++)
-        sight(survey, matches.gl_pathv[i], NULL);
+        if (!written_is_matched(survey->pattern, matches.gl_pathv[i]))
+            sight(survey, matches.gl_pathv[i], NULL);
     globfree(&matches);
     size_t match_count = survey->count;
     find_files(survey, find_original);
