@@ -229,3 +229,10 @@ def test_a_followed_glob_leaves_out_the_pipelines_own_output(weir):
         eventually(lambda: RECORDS[count - 1] in weir.records())
     weir.stop(process)
     assert weir.records() == RECORDS[:3]
+
+
+def test_a_glob_with_no_extension_takes_the_format_of_its_matches(weir):
+    weir.write("exports/a.csv", "n\n1\n")
+    weir.write("exports/b.csv.gz", gzip.compress(b"n\n2\n"))
+    weir.run(pipeline(input="exports/*"))
+    assert weir.records() == [{"n": 1}, {"n": 2}]

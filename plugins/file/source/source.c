@@ -41,6 +41,17 @@ static const char *prefer_literal(weir_host *host, const char *pattern, const ch
     return escaped;
 }
 
+/* For a glob that names no extension, such as all of a folder. */
+static weir_status suggest_format_of_matches(weir_host *host, const char *pattern,
+                                             weir_setup *setup) {
+    glob_t matches;
+    weir_status status = pattern_match(host, pattern, &matches);
+    for (size_t i = 0; status == WEIR_OK && !setup->format && i < matches.gl_pathc; i++)
+        path_suggest_format(matches.gl_pathv[i], setup);
+    globfree(&matches);
+    return status;
+}
+
 static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     struct source *source = self;
     if (!*path_base(source->path))
@@ -67,7 +78,9 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
         follower_init(&source->follower, host, pattern, encoding, source->rescan);
     else
         finite_init(&source->finite, host, pattern, encoding, stream);
-    return WEIR_OK;
+    /* A followed glob's matches change, and its format must not. */
+    return setup->format || source->follows ? WEIR_OK
+                                            : suggest_format_of_matches(host, pattern, setup);
 }
 
 static weir_value save(void *self, weir_host *host, void *state) {
