@@ -165,8 +165,11 @@ void feed_save(struct feed *feed, struct barrier *barrier) {
     struct arena arena = {0};
     weir_value *waiting = ARENA_NEW(&arena, weir_value, feed->length);
     size_t count = 0;
-    struct batch *before = NULL;
-    for (struct batch *batch = feed->first; !batch->wave.barrier; batch = batch->next) {
+    struct batch *carrier = feed_barrier(feed), *before = NULL;
+    /* The barrier's batch may bring partitions from the source's open(). Then it stays. */
+    bool stays = carrier->reading.opened.count;
+    const struct batch *end = stays ? carrier->next : carrier;
+    for (struct batch *batch = feed->first; batch != end; batch = batch->next) {
         waiting[count++] =
             batch_to_value(&arena, batch, before ? 0 : feed->next_row, !before && feed->entered);
         before = batch;
@@ -176,7 +179,10 @@ void feed_save(struct feed *feed, struct barrier *barrier) {
                         {"horizon", weir_int(feed->horizon)},
                         {"waiting", weir_array(waiting, count)}));
     arena_free(&arena);
-    unlink_batch(feed, before);
+    if (stays)
+        carrier->wave.barrier = NULL;
+    else
+        unlink_batch(feed, before);
 }
 
 void feed_restore(struct feed *feed, weir_value notes) {

@@ -45,7 +45,7 @@ bool feed_take(struct feed *feed, struct swell *swell, int64_t latest);
 
 /* The batch that carries a barrier, if that has come. */
 struct batch *feed_barrier(const struct feed *feed);
-/* Notes the watermark and the rows that still wait before the barrier, and drops its batch. */
+/* Notes the watermark and the rows that still wait before the barrier, and removes that. */
 void feed_save(struct feed *feed, struct barrier *barrier);
 void feed_restore(struct feed *feed, weir_value notes);
 

@@ -2,10 +2,11 @@
 import json
 import random
 import shutil
+import time
 
 import pytest
 
-from harness import T0, eventually, pipeline
+from harness import PATIENCE, T0, eventually, pipeline
 
 TALLY = "return function(r, ctx) ctx.state.n = (ctx.state.n or 0) + 1; return { key = r.key, n = ctx.state.n } end"
 KEYED = 'tally = { use = "./tally.lua"; key = "key"; };'
@@ -305,3 +306,24 @@ def test_an_unsorted_input_larger_than_the_budget_spills_and_resumes_with_other_
     assert "resuming" in weir.run(None, "--threads", 2, "--state", "copy", "--set", "input.rate=1e9").stderr
     assert [record["n"] for record in weir.records()] == sorted(range(1, count + 1), key=lambda n: n * 7919 % 5000)
     assert not list((weir.folder / "copy").glob("held-*"))
+
+
+SLOW_TO_OPEN = """return {
+  open = function() io.open("opening", "w"):close(); while not io.open("go") do end end,
+  process = function(r) return r end,
+}"""
+
+
+def test_a_checkpoint_before_the_first_read_keeps_the_files_that_hold_the_watermark(weir):
+    weir.write("slow.lua", SLOW_TO_OPEN)
+    weir.write("in-1.jsonl", [{"key": 1, "ts": T0 + 600_000}] * 2)
+    weir.write("in-2.jsonl", [{"key": 1, "ts": T0}])
+    process = weir.start(pipeline('slow = { use = "./slow.lua"; trusted = true; };' + WINDOW, input="in-*.jsonl",
+                                  source='time = "ts"; out_of_order = "0s";'))
+    eventually((weir.folder / "opening").exists, "the script to open")
+    process.terminate()
+    time.sleep(0.2)  # nothing shows that the signal has been handled
+    weir.write("go", "")
+    assert process.wait(PATIENCE) == 0
+    weir.run()
+    assert [record["n"] for record in weir.records()] == [1, 2]
