@@ -49,6 +49,24 @@ static struct sighting *sighting_of(struct account *account, weir_text name) {
     return &account->sightings.items[account->sightings.count - 1];
 }
 
+static void note_search(struct sighting *sighting, const struct field *field) {
+    sighting->found |= field->found;
+    sighting->need = LESSER(sighting->need, field->need);
+    if (!sighting->missed_since)
+        sighting->missed_since = clock_steady();
+}
+
+void account_recall(struct account *account, const struct context *context) {
+    pthread_mutex_lock(&account->lock);
+    for (size_t i = 0; i < context->fields.count; i++) {
+        const struct field *field = context->fields.items[i];
+        struct sighting *sighting = sighting_of(account, field->names[0]);
+        if (sighting->missed_before && field->need != WEIR_OPTIONAL)
+            note_search(sighting, field);
+    }
+    pthread_mutex_unlock(&account->lock);
+}
+
 void account_survey(struct account *account, const struct context *context) {
     for (size_t i = 0; i < context->fields.count; i++) {
         struct field *field = context->fields.items[i];
@@ -58,10 +76,7 @@ void account_survey(struct account *account, const struct context *context) {
         field->reported = news;
         pthread_mutex_lock(&account->lock);
         struct sighting *sighting = sighting_of(account, field->names[0]);
-        sighting->found |= field->found;
-        sighting->need = LESSER(sighting->need, field->need);
-        if (!sighting->missed_since)
-            sighting->missed_since = clock_steady();
+        note_search(sighting, field);
         if (!*sighting->nearest.name || field->nearest.distance < sighting->nearest.distance)
             sighting->nearest = field->nearest;
         pthread_mutex_unlock(&account->lock);
@@ -95,18 +110,25 @@ weir_value account_save(struct account *account, struct arena *arena) {
     const struct counts *counts = &account->counts_at_barrier;
     pthread_mutex_lock(&account->lock);
     weir_value *names = ARENA_NEW(arena, weir_value, account->sightings.count);
-    size_t count = 0;
-    for (size_t i = 0; i < account->sightings.count; i++)
-        if (account->sightings.items[i].found)
-            names[count++] = value_string(account->sightings.items[i].name);
+    weir_value *missed = ARENA_NEW(arena, weir_value, account->sightings.count);
+    size_t count = 0, missed_count = 0;
+    for (size_t i = 0; i < account->sightings.count; i++) {
+        const struct sighting *sighting = &account->sightings.items[i];
+        if (sighting->found)
+            names[count++] = value_string(sighting->name);
+        else if (sighting->missed_since && !account->stage->plan->endless)
+            missed[missed_count++] = RECORD(
+                arena, {"name", value_string(sighting->name)},
+                {"nearest", weir_string(arena_text(arena, weir_str(sighting->nearest.name)))});
+    }
     const char *error = counts->errors || counts->unread ? account->first_error.text : "";
     weir_value first_error = weir_string(text_made_utf8(arena, weir_str(error)));
     pthread_mutex_unlock(&account->lock);
-    return RECORD(arena, {"in", weir_int((int64_t)counts->in)},
-                  {"out", weir_int((int64_t)counts->out)},
-                  {"errors", weir_int((int64_t)counts->errors)},
-                  {"unread", weir_int((int64_t)counts->unread)}, {"first_error", first_error},
-                  {"fields", weir_array(names, count)});
+    return RECORD(
+        arena, {"in", weir_int((int64_t)counts->in)}, {"out", weir_int((int64_t)counts->out)},
+        {"errors", weir_int((int64_t)counts->errors)},
+        {"unread", weir_int((int64_t)counts->unread)}, {"first_error", first_error},
+        {"fields", weir_array(names, count)}, {"missed", weir_array(missed, missed_count)});
 }
 
 void account_restore(struct account *account, weir_value saved) {
@@ -119,4 +141,12 @@ void account_restore(struct account *account, weir_value saved) {
         problem_set(&account->first_error, "%.*s", (int)error.size, error.text);
     for (size_t i = 0; i < names.size; i++)
         sighting_of(account, weir_bytes(names.items[i]))->found = true;
+    weir_value missed = value_member(saved, "missed");
+    for (size_t i = 0; i < missed.size; i++) {
+        struct sighting *sighting =
+            sighting_of(account, weir_bytes(value_member(missed.items[i], "name")));
+        sighting->missed_before = true;
+        sighting->nearest = (struct nearest){sighting->name};
+        nearest_offer(&sighting->nearest, weir_bytes(value_member(missed.items[i], "nearest")));
+    }
 }

@@ -12,6 +12,7 @@ struct sighting {
     const char *name;
     weir_need need;
     bool found, warned;
+    bool missed_before;   /* in an earlier run, under settings that may have changed since */
     int64_t missed_since; /* on the steady clock; 0 if no record was searched for it */
     struct nearest nearest;
 };
@@ -51,6 +52,9 @@ void account_error(struct account *account, uint64_t origin, const char *where, 
 
 /* Learns which of a context's fields have been found. For the thread that has the context. */
 void account_survey(struct account *account, const struct context *context);
+/* Once a context is open: its fields that were missed before the checkpoint still count as missed.
+ */
+void account_recall(struct account *account, const struct context *context);
 /* Warns of fields that no record has had: at the `end`, or after a while. At the end of a run that
  * ends, one that is needed is a problem instead. */
 bool account_check_fields(struct account *account, bool end, struct problem *problem);

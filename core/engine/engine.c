@@ -109,6 +109,7 @@ static bool open_context(struct engine *engine, struct context *context) {
     if (context->store && !context->facts.key.count)
         store_select_whole(context->store);
     context_open(context);
+    account_recall(context->step->account, context);
     return engine_check(engine, context);
 }
 

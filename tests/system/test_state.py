@@ -327,3 +327,11 @@ def test_a_checkpoint_before_the_first_read_keeps_the_files_that_hold_the_waterm
     assert process.wait(PATIENCE) == 0
     weir.run()
     assert [record["n"] for record in weir.records()] == [1, 2]
+
+
+@pytest.mark.parametrize("field, exit", [("kye", 1), ("key", 0)])
+def test_a_field_that_no_record_had_before_a_stop_is_still_missed(weir, field, exit):
+    conf = pipeline('m = { use = "map_fields"; map = { to = "kye"; }; }; d = { use = "delay"; by = "1s"; };')
+    feed(weir, conf, [{"key": 1}])
+    stderr = weir.run(conf.replace("kye", field), exit=exit).stderr
+    assert ('the field "kye"; did you mean "key"?' in stderr) == bool(exit)
