@@ -53,6 +53,15 @@ def test_an_unsorted_file_has_no_late_records(weir, window):
     assert unordered(run(weir, options_for(**window), records)) == unordered(results)
 
 
+@pytest.mark.parametrize("bounds, length", [('size = "10s";', 10), ('gap = "3s";', 9)])
+def test_one_key_has_thousands_of_windows_open_in_any_order(weir, bounds, length):
+    starts = range(0, 50_000, 10)
+    records = events(*(start + second for start in starts for second in (0, 2, 4, 6)))
+    random.Random(1).shuffle(records)
+    results = run(weir, bounds + 'aggregate = { n = "count()"; };', records)
+    assert brief(results, "n") == [(start, start + length, 4) for start in starts]
+
+
 @pytest.mark.parametrize("window", [dict(size=15_000, slide=5000), dict(size=61_300, slide=2000, offset=700)], ids=str)
 def test_sliding_windows_that_keep_no_lists_agree_too(weir, window):
     lists = {"kinds": "distinct(v)", "ids": "collect(id)", "median": "percentile(v, 50)"}

@@ -12,7 +12,7 @@ static bool feed_fixed(struct turn *turn, const weir_row *row, int64_t end, int6
     const struct stage *stage = turn->stage;
     if (!verdict_ask_once(turn, row))
         return false;
-    for (struct window *next = timeline_after(turn->line, end - 1); end <= last_end;
+    for (struct window *next = timeline_after(turn->host, turn->line, end - 1); end <= last_end;
          end += stage->slide) {
         struct window *window =
             next && next->end == end ? next : window_open(turn, end - stage->size, end);
@@ -71,7 +71,7 @@ static bool can_merge(struct turn *turn) {
 }
 
 static inline struct berth find_berth(struct turn *turn, int64_t time) {
-    struct window *next = timeline_after(turn->line, time - 1);
+    struct window *next = timeline_after(turn->host, turn->line, time - 1);
     if (next && next->sealed && next->end == time)
         next = next->later;
     struct berth berth = {.end = time + turn->stage->gap};
@@ -116,7 +116,7 @@ static enum outcome assign_session(struct turn *turn, const weir_row *row) {
     }
     if (!window)
         window = window_open(turn, row->time, berth.end);
-    window->end = berth.end;
+    timeline_move_end(turn->line, window, berth.end);
     window->sealed = berth.sealed;
     verdict_feed(turn, window, row);
     return TAKEN;

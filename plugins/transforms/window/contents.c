@@ -11,7 +11,7 @@ struct window *window_new(struct turn *turn, int64_t start, int64_t end) {
 
 struct window *window_open(struct turn *turn, int64_t start, int64_t end) {
     struct window *window = window_new(turn, start, end);
-    timeline_insert(turn->line, window);
+    timeline_insert(turn->host, turn->line, window);
     return window;
 }
 
@@ -47,7 +47,7 @@ void window_free(struct turn *turn, struct window *window) {
 }
 
 void window_close(struct turn *turn, struct window *window) {
-    timeline_remove(turn->line, window);
+    timeline_remove(turn->host, turn->line, window);
     window_free(turn, window);
 }
 

@@ -9,7 +9,7 @@ void expiry_watch(struct turn *turn, struct window *window) {
 
 static void pass_windows(struct turn *turn, const char *reason) {
     struct timeline *line = turn->line;
-    struct window *next = timeline_after(line, turn->watermark);
+    struct window *next = timeline_after(turn->host, line, turn->watermark);
     if (next && next->end - 1 == turn->watermark) {
         window_fire(turn, next, reason);
         next = next->later;

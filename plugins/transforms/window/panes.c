@@ -36,7 +36,7 @@ static struct halves *halves_at(struct turn *turn, int64_t pivot) {
     panes_drop_halves(turn);
     halves = turn->key->halves = weir_allocate(turn->host, sizeof *halves);
     halves->head = window_new(turn, pivot, pivot);
-    struct window *beyond = timeline_after(turn->line, pivot);
+    struct window *beyond = timeline_after(turn->host, turn->line, pivot);
     for (struct window *pane = beyond ? beyond->earlier : turn->line->last; pane;
          pane = pane->earlier) {
         struct window *tail = window_new(turn, pane->start, pivot);
@@ -51,8 +51,8 @@ static struct halves *halves_at(struct turn *turn, int64_t pivot) {
 
 /* Moves the end of `totals` on to `end`, and adds the panes on the way. */
 static void extend(struct turn *turn, struct window *totals, int64_t end) {
-    for (struct window *pane = timeline_after(turn->line, totals->end); pane && pane->end <= end;
-         pane = pane->later)
+    for (struct window *pane = timeline_after(turn->host, turn->line, totals->end);
+         pane && pane->end <= end; pane = pane->later)
         window_merge(turn, totals, pane, false);
     totals->end = end;
 }
@@ -78,7 +78,7 @@ void panes_add(struct turn *turn, const weir_row *row) {
     const struct stage *stage = turn->stage;
     if (turn->key->halves && row->time < turn->key->halves->head->end)
         panes_drop_halves(turn);
-    struct window *pane = timeline_after(turn->line, row->time);
+    struct window *pane = timeline_after(turn->host, turn->line, row->time);
     if (!pane || pane->start > row->time) {
         int64_t start = start_after(stage, row->time), end = end_after(stage, row->time);
         pane = window_open(turn, greater(start, end) - stage->slide, lesser(start, end));

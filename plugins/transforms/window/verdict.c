@@ -77,9 +77,11 @@ static struct window *split(struct turn *turn, struct window *window, int64_t ti
     bool sealed = window->sealed;
     /* A row that comes out of order does not move the cut back past rows before it. */
     time = greater(time, window->count ? greater(window->last, window->start) : window->start);
-    window->end = time;
+    window->end = time; /* just for the result: the session before may end there too */
     window_emit(turn, window, reason);
+    window->end = end;
     if (stage->allowed_lateness && stage->ordered && is_live(turn) && time > window->start) {
+        timeline_move_end(turn->line, window, time);
         struct window *next = window_open(turn, time, end);
         next->sealed = sealed;
         next->heard = window->heard;
@@ -89,7 +91,6 @@ static struct window *split(struct turn *turn, struct window *window, int64_t ti
     } else {
         window_clear_totals(turn, window);
         window->start = time;
-        window->end = end;
     }
     window->opened_by_cut = stage->ordered;
     return window;

@@ -73,7 +73,7 @@ static inline void turn_end(const struct turn *turn) {
 static inline bool add_plainly(struct turn *turn, int64_t time) {
     struct window *window = turn->line->last;
     if (window && window->start > time)
-        window = timeline_after(turn->line, time);
+        window = timeline_after(turn->host, turn->line, time);
     if (!window || window->start > time || window->end <= time ||
         window->end - 1 <= turn->watermark)
         return false;
