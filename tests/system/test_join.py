@@ -76,6 +76,15 @@ def test_results_keep_the_left_time_and_are_not_late(weir):
     assert [record["l"] for record in records] == [[1, 2], [25], [200]]
 
 
+def test_the_earliest_of_many_waiting_keys_holds_the_watermark(weir):
+    dice = random.Random(1)
+    left = [at(n / 10 - dice.uniform(0, 20), k=dice.randrange(300)) for n in range(3000)]
+    window = 'count = { use = "window"; from = "pairs"; size = "1ms"; aggregate = { n = "count()"; }; };'
+    records = join(weir, 'key = "k"; within = "15s"; outer = true;', left, [at(300, k=-1)],
+                   'time = "ts"; out_of_order = "20s";', after=window, last="count")
+    assert sum(record["n"] for record in records) == len(left)
+
+
 def test_a_late_record_whose_partner_may_have_gone_is_set_aside(weir):
     left = [at(100, k=2, l=0), at(0, l=1), at(99, k=2, l=2)]
     records = join(weir, 'key = "k"; within = "5s";', left, [at(0, r=0), at(99, k=2, r=1)],

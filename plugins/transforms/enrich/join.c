@@ -3,6 +3,7 @@
  * A pair goes out as soon as its second record comes, with the left record's time. So the stage
  * holds the watermark behind the earliest left record that is still waiting.
  */
+#include "holds.h"
 #include "merge.h"
 #include "timeline.h"
 
@@ -36,7 +37,7 @@ struct waiting {
 /* One key's state. */
 struct sides {
     struct timeline records[SIDES];
-    struct moment hold; /* the time of the first left record */
+    size_t hold; /* its place among the stage's holds */
 };
 
 struct join {
@@ -46,7 +47,7 @@ struct join {
 
     uint32_t late_port;
     uint64_t last_rank;
-    struct timeline holds;
+    struct holds holds;
 };
 
 static const weir_option options[] = {
@@ -89,16 +90,8 @@ static int64_t earliest(const struct sides *sides, bool with_right) {
 
 /* Keeps the watermark behind each of the key's records whose time a result may yet have. */
 static void update_hold(struct join *join, weir_host *host, struct sides *sides) {
-    int64_t time = earliest(sides, join->outer_right);
-    if (sides->hold.rank && time == sides->hold.time)
-        return;
-    if (!sides->hold.rank)
-        sides->hold.rank = ++join->last_rank;
-    timeline_remove(&join->holds, &sides->hold);
-    sides->hold.time = time;
-    if (time != WEIR_TIME_END)
-        timeline_add(&join->holds, &sides->hold);
-    weir_hold(host, timeline_start(&join->holds));
+    holds_set(host, &join->holds, &sides->hold, earliest(sides, join->outer_right));
+    weir_hold(host, holds_earliest(&join->holds));
 }
 
 static void add(struct join *join, weir_host *host, struct timeline *line, const weir_row *row,

@@ -7,7 +7,8 @@ plugins_lookup_la_SOURCES = plugins/transforms/enrich/lookup.c $(ENRICH_MERGE) \
 plugins_lookup_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 plugin_LTLIBRARIES += plugins/join.la
-plugins_join_la_SOURCES = plugins/transforms/enrich/join.c $(ENRICH_MERGE) $(ENRICH_TIMELINE)
+plugins_join_la_SOURCES = plugins/transforms/enrich/join.c $(ENRICH_MERGE) $(ENRICH_TIMELINE) \
+	plugins/transforms/enrich/holds.c plugins/transforms/enrich/holds.h
 plugins_join_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 plugin_LTLIBRARIES += plugins/dedupe.la
