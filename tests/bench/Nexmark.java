@@ -31,7 +31,8 @@ import org.apache.flink.util.Collector;
 import static org.apache.flink.api.common.typeinfo.Types.*;
 
 /**
- * The queries of nexmark.py on Flink. Arguments: QUERY INPUT_FOLDER OUTPUT_FOLDER PARALLELISM.
+ * The queries of nexmark.py on Flink. Arguments: QUERY PARALLELISM INPUT TINY_INPUT OUTPUT.
+ * Prints the wall and CPU seconds that the input takes beyond the tiny one, once Flink's classes are loaded.
  *
  * <p>For Flink's sake, JSON is parsed from bytes on the source's own thread, objects are reused, records are cut down
  * to tuples before a shuffle, windows aggregate incrementally, and the sliding window adds up tumbling panes.
@@ -65,14 +66,28 @@ public class Nexmark {
   static String input;
 
   public static void main(String[] args) throws Exception {
+    int parallelism = Integer.parseInt(args[1]);
+    run(args[0], parallelism, args[3], args[3] + "/out");
+    double[] start = run(args[0], parallelism, args[3], args[3] + "/out");
+    double[] whole = run(args[0], parallelism, args[2], args[4]);
+    System.err.println("\nseconds: " + (whole[0] - start[0]) + " " + (whole[1] - start[1]));
+  }
+
+  static double[] run(String query, int parallelism, String from, String to) throws Exception {
     env = StreamExecutionEnvironment.getExecutionEnvironment(
         new Configuration().set(PipelineOptions.GENERIC_TYPES, false)); // refuse the slow serializer
     env.getConfig().enableObjectReuse();
     env.enableCheckpointing(1000);
-    env.setParallelism(Integer.parseInt(args[3]));
-    input = args[1];
-    write(query(args[0]), new Path(args[2]));
+    env.setParallelism(parallelism);
+    input = from;
+    write(query(query), new Path(to));
+    long wall = System.nanoTime(), cpu = cpuNanos();
     env.execute();
+    return new double[] {(System.nanoTime() - wall) / 1e9, (cpuNanos() - cpu) / 1e9};
+  }
+
+  static long cpuNanos() {
+    return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
   }
 
   static DataStream<?> query(String name) {

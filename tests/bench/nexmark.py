@@ -12,8 +12,9 @@ import subprocess
 from bench import HERE
 from harness import T0
 
-EVENTS = 3_000_000
+EVENTS = 5_000_000
 EVENTS_PER_MS = 10
+SHORTEST_FLINK_RUN = 0.3  # seconds
 STATES = ["AZ", "CA", "ID", "OR", "WA", "WY"]
 COLUMNS = {"query": "<28", "rows": ">9", "wall s": ">6.2f", "cpu s": ">6.2f", "peak MB": ">7.0f",
            "Flink wall s": ">12.2f", "Flink cpu s": ">11.2f", "Flink MB": ">8.0f", "speed-up": ">8.1f", "note": ""}
@@ -85,21 +86,19 @@ def conf_of(sources, options, transforms):
 
 
 def beside_flink(bench, jars, query, ours):
-    def flink(events, parallelism):
-        return bench.cost_of("java", "-XX:+UseParallelGC", "-Xmx2g", "-cp", f"{jars}:classes", "Nexmark", query,
-                             bench.folder / events, bench.folder / "out", parallelism)
-
-    expected, costs, note = bench.digest(), {}, "results agree"
+    expected, costs, note = bench.digest(), [], "results agree"
+    folders = [bench.folder / name for name in ("nexmark", "nexmark-tiny", "out")]
     for parallelism in (1, 2):
-        costs[parallelism] = flink("nexmark", parallelism)
+        peak = bench.cost_of("java", "-XX:+UseParallelGC", "-Xmx2g", "-cp", f"{jars}:classes", "Nexmark", query,
+                             parallelism, *folders).peak
+        costs.append((*map(float, bench.text("stderr").partition("\nseconds:")[2].split()[:2]), peak))
         if bench.digest() != expected:
             note = "RESULTS DIFFER"
             bench.faults.append(f"{query}: Flink's results at parallelism {parallelism} differ")
-    best = min(costs, key=costs.get)
-    whole, start = costs[best], flink("nexmark-tiny", best)
-    wall = whole.wall - start.wall
-    return {"Flink wall s": wall, "Flink cpu s": whole.cpu - start.cpu, "Flink MB": whole.peak,
-            "speed-up": wall / ours.wall, "note": note}
+    wall, cpu, peak = min(costs)
+    if wall < SHORTEST_FLINK_RUN:
+        note += "; too short to tell from Flink's start-up"
+    return {"Flink wall s": wall, "Flink cpu s": cpu, "Flink MB": peak, "speed-up": wall / ours.wall, "note": note}
 
 
 def measure(bench):

@@ -1,4 +1,5 @@
 """What checkpoints cost, and how large state behaves."""
+import contextlib
 import statistics
 import time
 
@@ -40,16 +41,25 @@ def stall(bench, process):
     return longest
 
 
+def stop_for_peak(bench, process):
+    """The peak, with that of the checkpoint that a stop takes."""
+    peak = peak_of(process)
+    process.terminate()
+    with contextlib.suppress(IndexError):  # a process that has ended has no memory
+        while True:
+            peak = peak_of(process)
+            time.sleep(0.005)
+    assert process.wait() == 0, bench.text("stderr")
+    return peak
+
+
 def many_keys(bench, name, stage):
     count = bench.scaled(KEYS)
     name, conf = f"{name}, {count:,} keys", piped(f'counts = {{ {stage} key = "id"; }};')
     process = bench.start_piped(conf, "--fresh")
     send_keys(process, range(count))
     round_trip(process, PROBE)
-    for _ in range(2):  # the first may have begun before the last key came
-        stall(bench, process)
-    yield figure(f"{name}: peak memory", peak_of(process), "MB", most=1200)
-    bench.stop(process)
+    yield figure(f"{name}: peak memory", stop_for_peak(bench, process), "MB", most=1200)
 
     began = time.perf_counter()
     process = bench.start_piped(conf)
@@ -61,10 +71,9 @@ def many_keys(bench, name, stage):
         send_keys(process, range(turn, count, 100))
         round_trip(process, PROBE)
         stalls.append(stall(bench, process) * 1e3)
-    yield figure(f"{name}: peak memory once restored", peak_of(process), "MB", most=1200)
     yield figure(f"{name}: stall with 1% changed, median", statistics.median(stalls), "ms", most=20)
     yield figure(f"{name}: stall with 1% changed, worst", max(stalls), "ms", most=20)
-    bench.stop(process)
+    yield figure(f"{name}: peak memory once restored", stop_for_peak(bench, process), "MB", most=1200)
     shown = bench.command("state", "show", "pipeline.conf", "counts").stdout.replace(",", "").split()
     assert {str(count), str(count + 1)} & set(shown), f"keys were lost: {shown}"
 

@@ -75,7 +75,8 @@ INPUTS = [
     Case("CSV with ; in CP1252", "stock", "convert", input="german.csv", source='encoding = "CP1252";'),
     Case("lines", "stock", "reshape", source='format = "lines";', sink='format = "lines";'),
     *both("format", lambda through, use: Case("format plugin", through, "convert" if through == "C" else "script",
-                                              input="pairs.txt", source=f"format = {use};", sink=f"format = {use};")),
+                                              input="pairs.txt", source=f"format = {use};", sink=f"format = {use};",
+                                              why="the script matches four patterns for each word" * (through != "C"))),
     Case("model", "stock", "reshape", source='model = "Report";', top=MODEL),
     Case("types", "stock", "convert", input="fleet.csv", source='types = { door = "string"; lat = "float"; };'),
     Case("script", "parse", "script", source='parse = "./label.lua";'),
@@ -83,7 +84,8 @@ INPUTS = [
     window("time_format and time_zone", MINUTES, input="iso.jsonl",
            source=TIMED + 'time_format = "%Y-%m-%dT%H:%M:%S.%f"; time_zone = "Europe/Berlin";'),
     Case("source", "expression", "convert", source='use = "generate"; count = COUNT; fields = { square = "n * n"; };'),
-    *both("source", lambda through, use: Case("source", through, "convert", source=f"use = {use}; count = COUNT;")),
+    *both("source", lambda through, use: Case("source", through, "convert", source=f"use = {use}; count = COUNT;",
+                                              why="a record has only 35 bytes")),
 ]
 
 OUTPUTS = [
@@ -93,10 +95,10 @@ OUTPUTS = [
     Case("CSV of nested records", "stock", "reshape", input="nested.jsonl", output="out.csv"),
     Case("CSV for Excel", "stock", "reshape", input="iso.jsonl", output="out.csv",
          sink='excel = true; separator = ";"; decimal = ",";'),
-    Case("gzip output", "stock", "reshape", RESHAPE, output="out.jsonl.gz"),
+    Case("gzip output", "stock", "reshape", RESHAPE, output="out.jsonl.gz", why="compression"),
     Case("zstd output", "stock", "reshape", RESHAPE, output="out.jsonl.zst"),
     Case("a file for each line", "stock", "reshape", RESHAPE, output="{line}.jsonl"),
-    Case("a file for each bus", "stock", "reshape", output="{bus}.jsonl"),
+    Case("a file for each bus", "stock", "reshape", output="{bus}.jsonl", why="it makes and syncs 1,000 files"),
     Case("a file for each hour", "stock", "reshape", RESHAPE, source=TIMED, output="{%Y-%m-%d-%H}.jsonl"),
     Case("rolling files", "stock", "reshape", RESHAPE, sink='roll_size = "8MB";'),
     Case("sink", "C", "reshape", sink='use = "./c-sink/c-sink.so"; field = "boarded";'),
