@@ -51,6 +51,7 @@ static void on_signal(uv_signal_t *handle, int number) {
         _exit(EXIT_FAILED);
     }
     console->was_signalled = true;
+    log_line(LOG_INFO, "stopping at a checkpoint; another signal ends the run at once");
     pilot_stop(&console->run.pilot);
 }
 

@@ -141,11 +141,15 @@ void calls_submit(struct calls *calls, const weir_row *row, const weir_timer *ti
 static void hand_on(struct calls *calls, weir_call *call) {
     struct lane *lane = calls->lane;
     const row_list *rows = &call->results->rows;
-    if (rows->count)
+    if (rows->count) {
         batch_depend(lane->out, call->results);
+        /* So that what is late further on does not depend on which calls finish together. */
+        turns_pass_mark(lane, calls_watermark(calls, WEIR_TIME_END));
+        lane->own_position++;
+    }
     for (size_t i = 0; i < rows->count; i++) {
         weir_row row = rows->items[i];
-        row.position = lane->context->turn.position;
+        row.position = lane->own_position;
         batch_add(lane->out, row);
     }
     remove_call(calls, call);

@@ -117,7 +117,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     if (through) {
         out->rows_taken = lane->index == 0 ? lane->input->rows.count : 0;
         if (!out->partial)
-            context->turn.position = 0;
+            context->turn.position = lane->own_position = 0;
         lane->place = AT_START;
         batch_release(inlet->current);
         inlet->current = NULL;
@@ -172,6 +172,7 @@ struct step *lane_new(struct account *account, struct outlet input, size_t index
     lane->keyed = stage->rules.key.count;
     lane->ordered =
         stage_has(stage, WEIR_ORDERED) && stage->facts.timed && stage->kind == WEIR_TRANSFORM;
+    lane->keys_to_end = stage_has(stage, WEIR_ENDS_KEYS) && lane->instance->plugin->on_timer;
     lane->yield = stage_has(stage, WEIR_TIMERS_YIELD);
     bool waits = stage_has(stage, WEIR_WAITS);
     bool pending = lane->ordered || waits || lane->instance->plugin->on_timer;

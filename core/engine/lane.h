@@ -13,6 +13,7 @@ struct lane {
     struct store *store;
     size_t index, count;
     bool owns[GROUP_COUNT];
+    bool keys_to_end; /* WEIR_ENDS_KEYS is still to be obeyed */
     bool keyed, ordered, one_by_one;
     int64_t yield;       /* 1 with WEIR_TIMERS_YIELD */
     struct calls *calls; /* with WEIR_WAITS */
@@ -22,7 +23,8 @@ struct lane {
     int64_t hold;      /* see weir_hold() */
     bool idle;         /* its input is */
     struct mark passed;
-    uint64_t events; /* rows and marks so far, the same in each lane */
+    uint32_t own_position; /* results of calls leave in later waves than their causes */
+    uint64_t events;       /* rows and marks so far, the same in each lane */
     struct moment moment;
     weir_buffer moment_key;
     size_t state_size;

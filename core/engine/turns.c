@@ -21,6 +21,8 @@ void turns_pass_mark(struct lane *lane, int64_t watermark) {
                         lane->idle && watermark == lane->watermark};
     if (mark.watermark == lane->passed.watermark && mark.idle == lane->passed.idle)
         return;
+    if (lane->calls)
+        mark.position = ++lane->own_position;
     lane->passed = mark;
     if (lane->index == 0 && lane->step.account->marks_wanted)
         VECTOR_PUSH(lane->out->marks) = mark;
@@ -264,6 +266,11 @@ bool turns_take_input(struct lane *lane) {
     for (;;) {
         if (!turns_are_caught_up(lane) && !catch_up(lane))
             return false;
+        if (lane->watermark == WEIR_TIME_END && lane->keys_to_end) {
+            lane->keys_to_end = false;
+            timers_set_for_all(lane->store, WEIR_EVENT_CLOCK, WEIR_TIME_END - 1);
+            continue;
+        }
         settle(lane);
         const struct mark *mark =
             lane->next_mark < mark_count ? &input->marks.items[lane->next_mark] : NULL;

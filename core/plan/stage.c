@@ -212,6 +212,9 @@ bool stage_configure(struct stage *stage, bool is_table) {
         return false;
     if (stage_has(stage, WEIR_WAITS) && !plugin->resume)
         return context_mistake(stage->host, stage->settings, "WEIR_WAITS needs resume()");
+    if (stage_has(stage, WEIR_WAITS) && stage->kind == WEIR_TRANSFORM && !stage->wall_time)
+        stage->wall_time =
+            "its calls may time out, and their results meet other streams as they come";
     stage->orderable &= !stage_has(stage, WEIR_SUMMARIZES);
     if (stage->by_arrival && stage_has(stage, WEIR_SUMMARIZES) && !stage->wall_time)
         stage->wall_time = "its source names no `time`, so records are timed by their arrival";

@@ -94,6 +94,13 @@ void timers_set(struct store *store, struct entry *entry, weir_clock clock, stru
     store_change(store, entry);
 }
 
+void timers_set_for_all(struct store *store, weir_clock clock, int64_t time) {
+    for (const struct group *group = store->groups; group < store->groups + GROUP_COUNT; group++)
+        for (size_t i = 0; group->slots && i <= group->mask; i++)
+            if (group->slots[i].entry && group->slots[i].entry->live & 1)
+                timers_set(store, group->slots[i].entry, clock, (struct timer){time});
+}
+
 /* Leaves an appointment first that is for its entry's first timer. */
 static void drop_stale(struct store *store, weir_clock clock) {
     __auto_type queue = &store->timers.queues[clock];

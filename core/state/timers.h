@@ -38,6 +38,8 @@ struct timers {
 };
 
 void timers_set(struct store *store, struct entry *entry, weir_clock clock, struct timer timer);
+/* For each key in which the family's head has state. */
+void timers_set_for_all(struct store *store, weir_clock clock, int64_t time);
 /* Removes the next timer, by time and then key, and makes its entry current. There must be one. */
 struct timer timers_take(struct store *store, weir_clock clock);
 /* Removes all of an entry's timers. */

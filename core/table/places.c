@@ -46,8 +46,8 @@ static double degrees(struct field *field, const struct row *row) {
 }
 
 static void locate(struct places *places, struct row *const *rows, size_t count) {
-    static const char *const lats[] = {"lat", "latitude", "stop_lat"};
-    static const char *const lons[] = {"lon", "lng", "long", "longitude", "stop_lon"};
+    static const char *const lats[] = {WEIR_LATITUDE_NAMES, "stop_lat"};
+    static const char *const lons[] = {WEIR_LONGITUDE_NAMES, "stop_lon"};
     struct arena arena = {0};
     struct field *lat = field_new(&arena, lats, COUNT_OF(lats), WEIR_OPTIONAL);
     struct field *lon = field_new(&arena, lons, COUNT_OF(lons), WEIR_OPTIONAL);

@@ -59,8 +59,8 @@ static const weir_option options[] = {
 
 static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     static const char *const measures[MEASURE_COUNT] = {"meters", "geohash", "tile", "field"};
-    static const char *const latitudes[] = {"lat", "latitude"};
-    static const char *const longitudes[] = {"lon", "lng", "long", "longitude"};
+    static const char *const latitudes[] = {WEIR_LATITUDE_NAMES};
+    static const char *const longitudes[] = {WEIR_LONGITUDE_NAMES};
     struct geo_change *geo = self;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         if (!weir_given(host, measures[measure]))

@@ -11,6 +11,10 @@
 #define WEIR_ZOOM_MAX 30
 #define WEIR_PI 3.14159265358979323846
 
+/* The fields in which a position is looked for, in order. */
+#define WEIR_LATITUDE_NAMES "lat", "latitude"
+#define WEIR_LONGITUDE_NAMES "lon", "lng", "long", "longitude"
+
 typedef struct weir_point {
     double lat, lon;
 } weir_point;

@@ -73,6 +73,9 @@ typedef enum weir_trait {
     WEIR_BLOCKS = 1 << 14,
     /* Transform: has one instance whatever its key, as weir_hold() needs. */
     WEIR_SINGLE = 1 << 15,
+    /* Transform: at the end of the input, each key that still has state gets a timer for
+     * WEIR_TIME_END - 1. Setting one beforehand would keep the key for ever. */
+    WEIR_ENDS_KEYS = 1 << 16,
 } weir_trait;
 
 /* What configure() may change, now that it knows the options. Text must outlast the instance. */

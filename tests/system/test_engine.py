@@ -292,3 +292,14 @@ def test_a_burst_of_results_that_a_later_stage_absorbs_does_not_pile_up(weir):
         peaks.append(os.wait4(process.pid, 0)[2].ru_maxrss)
         assert weir.records() == [{"n": 1, "n2": keys * 1000}]
     assert peaks[1] - peaks[0] < 20_000, peaks
+
+
+def test_what_is_late_after_a_stage_that_waits_is_as_without_the_wait(weir):
+    weir.write("in.jsonl", events(3, 3000, 5))
+    outputs = set()
+    for wait in ("", "weir.sleep(r.n % 7)"):
+        weir.write("nap.lua", f"return function(r) {wait} return r end")
+        weir.run(pipeline('nap = { use = "./nap.lua"; };' + COUNT, source='time = "ts"; out_of_order = "1s";'), exit=3)
+        outputs.add((weir.text(), weir.text("pipeline.state/rejected.jsonl")))
+    assert len(outputs) == 1
+    assert "nap: its calls may time out" in weir.command("check", "pipeline.conf").stdout

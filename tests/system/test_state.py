@@ -335,3 +335,11 @@ def test_a_field_that_no_record_had_before_a_stop_is_still_missed(weir, field, e
     feed(weir, conf, [{"key": 1}])
     stderr = weir.run(conf.replace("kye", field), exit=exit).stderr
     assert ('the field "kye"; did you mean "key"?' in stderr) == bool(exit)
+
+
+def test_a_window_without_bounds_keeps_nothing_of_a_key_that_has_fired(weir):
+    conf = pipeline(WINDOW.replace('size = "1m"', 'triggers = { use = "count"; n = 2; }'), source=FOLLOW)
+    feed(weir, conf, [{"key": key} for key in (1, 2, 1, 3, 3)])
+    assert [line["key"] for line in exported(weir, "w")] == ["2"]
+    feed(weir, conf, [{"key": 1}], "--drain")
+    assert [(record["key"], record["n"]) for record in weir.records()] == [(1, 2), (3, 2), (1, 1), (2, 1)]

@@ -1,6 +1,8 @@
 /* Copies in the fields of a table's row, found by key or by position. */
 #include <math.h>
 
+#include <weir/geo.h>
+
 #include "merge.h"
 #include "scratch_text.h"
 
@@ -45,8 +47,8 @@ static const weir_option options[] = {
 };
 
 static weir_status configure_nearest(struct lookup *lookup, weir_host *host) {
-    static const char *const lats[] = {"lat", "latitude", "stop_lat"};
-    static const char *const lons[] = {"lon", "lng", "long", "longitude", "stop_lon"};
+    static const char *const lats[] = {WEIR_LATITUDE_NAMES, "stop_lat"};
+    static const char *const lons[] = {WEIR_LONGITUDE_NAMES, "stop_lon"};
     if (!lookup->on.count) {
         weir_setting *items = weir_scratch(host, 2 * sizeof *items);
         items[0].field = weir_field_among(host, lats, COUNT_OF(lats), WEIR_NEEDED);

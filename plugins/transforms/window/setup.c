@@ -122,6 +122,7 @@ weir_status stage_configure(void *self, weir_host *host, weir_setup *setup) {
         return WEIR_FATAL;
 
     setup->traits |= traits_of_children(stage) | (stage->kind == SESSION ? WEIR_TIMERS_YIELD : 0);
+    setup->traits |= stage->kind == UNBOUNDED ? WEIR_ENDS_KEYS : 0;
     stage->ordered = (setup->traits & WEIR_ORDERED) && weir_about(host)->timed;
     bool merges = !stage->reduce || (stage->reduce->plugin->merge && !stage->ordered);
     if (stage->kind == FIXED && stage->slide < stage->size && merges && !stage->triggers.count &&

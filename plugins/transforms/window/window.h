@@ -140,7 +140,10 @@ static inline void alarm_by(weir_host *host, struct alarm *alarm, weir_clock clo
 }
 
 static inline void wake_by(struct turn *turn, int64_t watermark) {
-    alarm_by(turn->host, &turn->key->event, WEIR_EVENT_CLOCK, watermark);
+    if (turn->stage->kind == UNBOUNDED) /* see WEIR_ENDS_KEYS */
+        turn->key->event = (struct alarm){watermark, true};
+    else
+        alarm_by(turn->host, &turn->key->event, WEIR_EVENT_CLOCK, watermark);
 }
 
 static inline weir_row row_keep(weir_host *host, weir_row row) {
