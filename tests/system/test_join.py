@@ -80,7 +80,7 @@ def test_the_earliest_of_many_waiting_keys_holds_the_watermark(weir):
     dice = random.Random(1)
     left = [at(n / 10 - dice.uniform(0, 20), k=dice.randrange(300)) for n in range(3000)]
     window = 'count = { use = "window"; from = "pairs"; size = "1ms"; aggregate = { n = "count()"; }; };'
-    records = join(weir, 'key = "k"; within = "15s"; outer = true;', left, [at(300, k=-1)],
+    records = join(weir, 'key = "k"; within = "15s"; outer = true;', left, [at(n, k=-1) for n in range(300)],
                    'time = "ts"; out_of_order = "20s";', after=window, last="count")
     assert sum(record["n"] for record in records) == len(left)
 

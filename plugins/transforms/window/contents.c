@@ -117,8 +117,9 @@ static weir_record *result_head(const struct turn *turn, const struct window *wi
     const struct stage *stage = turn->stage;
     weir_record *record = weir_record_new(turn->host, stage->shape);
     weir_value *value = record->values;
+    const weir_value *fields = turn->key->fields;
     for (size_t i = 0; i < stage->key.count; i++)
-        *value++ = weir_copy(turn->host, turn->key->fields[i]);
+        *value++ = weir_copy(turn->host, fields ? fields[i] : weir_key(turn->host, i));
     if (stage->kind != UNBOUNDED) {
         value[0] = weir_time_text(turn->host, window->start);
         value[1] = weir_time_text(turn->host, window->end);

@@ -12,10 +12,23 @@ static size_t fields_size(const struct stage *stage) {
     return stage->key.count * sizeof(weir_value);
 }
 
-void key_open(const struct stage *stage, weir_host *host, struct key *key) {
-    key->open = true;
-    if (stage->key.count)
-        key->fields = weir_allocate(host, fields_size(stage));
+static bool key_is_text(const struct turn *turn, const weir_record *record) {
+    for (size_t i = 0; i < turn->stage->key.count; i++)
+        if (weir_get(turn->host, turn->stage->key.items[i].field, record).type != WEIR_TEXT)
+            return false;
+    return true;
+}
+
+void key_open(const struct turn *turn, const weir_record *record) {
+    const struct stage *stage = turn->stage;
+    turn->key->open = true;
+    if (key_is_text(turn, record))
+        return;
+    turn->key->fields = weir_allocate(turn->host, fields_size(stage));
+    for (size_t i = 0; i < stage->key.count; i++) {
+        weir_value value = weir_get(turn->host, stage->key.items[i].field, record);
+        turn->key->fields[i] = weir_is_null(value) ? weir_null() : weir_keep(turn->host, value);
+    }
 }
 
 struct backlog *key_backlog(const struct turn *turn) {
@@ -176,7 +189,8 @@ weir_value key_save(void *self, weir_host *host, void *state) {
     if (!key->open)
         return weir_null();
     tape_put_int(&tape, TAPE_VERSION);
-    for (size_t i = 0; i < stage->key.count; i++)
+    tape_put(&tape, weir_bool(key->fields));
+    for (size_t i = 0; key->fields && i < stage->key.count; i++)
         tape_put(&tape, key->fields[i]);
     save_alarm(&tape, key->event);
     save_alarm(&tape, key->quiet);
@@ -195,8 +209,10 @@ weir_status key_load(void *self, weir_host *host, void *state, weir_value saved)
     struct tape_reader tape = {host, saved.items, saved.items + saved.size};
     if (tape_get_int(&tape) != TAPE_VERSION)
         return weir_fail(host, "its windows were saved by another version of weir");
-    key_open(stage, host, key);
-    for (size_t i = 0; i < stage->key.count; i++)
+    key->open = true;
+    if (weir_is_true(tape_get(&tape)))
+        key->fields = weir_allocate(host, fields_size(stage));
+    for (size_t i = 0; key->fields && i < stage->key.count; i++)
         key->fields[i] = weir_keep(host, tape_get(&tape));
     key->event = load_alarm(&tape);
     key->quiet = load_alarm(&tape);

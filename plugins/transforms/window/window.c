@@ -36,20 +36,11 @@ static inline void turn_begin(struct turn *turn, struct stage *stage, weir_host 
     *turn = (struct turn){stage, host, key, &key->live};
 }
 
-static void open_key(const struct turn *turn, const weir_record *record) {
-    const struct stage *stage = turn->stage;
-    key_open(stage, turn->host, turn->key);
-    for (size_t i = 0; i < stage->key.count; i++) {
-        weir_value value = weir_get(turn->host, stage->key.items[i].field, record);
-        turn->key->fields[i] = weir_is_null(value) ? weir_null() : weir_keep(turn->host, value);
-    }
-}
-
 static inline void turn_begin_row(struct turn *turn, struct stage *stage, weir_host *host,
                                   const weir_row *row) {
     turn_begin(turn, stage, host);
     if (!turn->key->open)
-        open_key(turn, row->record);
+        key_open(turn, row->record);
     if (stage->patience) {
         turn->arrived = weir_arrived(host);
         alarm_by(host, &turn->key->quiet, WEIR_QUIET_CLOCK, turn->arrived + stage->patience);

@@ -53,7 +53,7 @@ struct stage {
 };
 
 /* A key has one timer on each clock that counts. Any other is left over, and is ignored. */
-struct alarm {
+struct __attribute__((packed)) alarm {
     int64_t time;
     bool set;
 };
@@ -76,7 +76,7 @@ struct key {
     struct timeline live;
     bool open;
     struct alarm event, quiet;
-    weir_value *fields; /* of the key as its first row had them, since the host keeps only text */
+    weir_value *fields; /* as its first row had them; NULL if the host's text of them will do */
     struct backlog *backlog; /* see key_backlog() */
     struct halves *halves;   /* see panes.c */
 };
@@ -236,8 +236,8 @@ weir_status quiet_on_timer(struct turn *turn, const weir_timer *timer);
 
 /* saved.c */
 
-/* Prepares a key's zeroed state, leaving its fields for the caller to fill. */
-void key_open(const struct stage *stage, weir_host *host, struct key *key);
+/* Prepares a key's zeroed state for its first record. */
+void key_open(const struct turn *turn, const weir_record *record);
 /* Made when it is first needed. */
 struct backlog *key_backlog(const struct turn *turn);
 weir_value key_save(void *self, weir_host *host, void *state);
