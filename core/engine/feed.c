@@ -49,10 +49,8 @@ static inline void add_mark(struct feed *feed, uint32_t position) {
 
 void feed_begin(struct feed *feed, const struct swell *swell) {
     feed->out = batch_new();
-    if (feed->done)
-        return;
-    bool moved = watermark_pass_time(&feed->watermark, swell->wave.quiet);
-    if (!feed->timed)
+    bool moved = !feed->done && watermark_pass_time(&feed->watermark, swell->wave.quiet);
+    if (!feed->done && !feed->timed)
         moved |= watermark_raise(&feed->watermark, swell->wave.wall);
     /* After a restart, stages learn anew where each source stands. */
     if (moved || !feed->announced)
@@ -177,6 +175,7 @@ void feed_save(struct feed *feed, struct barrier *barrier) {
     barrier_note(barrier, feed->account->stage->name, "feed",
                  RECORD(&arena, {"watermark", watermark_save(&feed->watermark, &arena)},
                         {"horizon", weir_int(feed->horizon)},
+                        {"done", weir_bool(feed->done && !feed->draining)},
                         {"waiting", weir_array(waiting, count)}));
     arena_free(&arena);
     if (stays)
@@ -191,6 +190,7 @@ void feed_restore(struct feed *feed, weir_value notes) {
         return;
     watermark_restore(&feed->watermark, value_member(notes, "watermark"));
     feed->horizon = value_member(notes, "horizon").integer;
+    feed->done = value_member(notes, "done").integer;
     weir_value waiting = value_member(notes, "waiting");
     for (const weir_value *item = waiting.items; item < waiting.items + waiting.size; item++) {
         struct batch *batch = batch_new();
