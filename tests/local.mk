@@ -10,6 +10,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/clock.c \
 	tests/unit/field.c \
 	tests/unit/json.c \
+	tests/unit/labels.c \
 	tests/unit/mapping.c \
 	tests/unit/memory.c \
 	tests/unit/number.c \

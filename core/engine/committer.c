@@ -67,6 +67,8 @@ static void note_the_rest(struct engine *engine, struct barrier *barrier) {
     barrier_note(barrier, NULL, "phase",
                  value_string(barrier->last ? PHASE_ENDING : PHASE_RUNNING));
     barrier_note(barrier, NULL, "time", weir_int(clock_wall()));
+    if (engine->setup.plan->endless)
+        labels_thin_out(&engine->labels);
     barrier_note(barrier, NULL, "labels", labels_save(&engine->labels, &arena));
     for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
         struct account *account = &engine->accounts[i];

@@ -7,15 +7,15 @@
 #include "base/arena.h"
 
 struct origin_label {
-    uint64_t hash;
-    weir_text text;
+    uint64_t number;
+    char *text;
+    bool in_use; /* since the last labels_thin_out() */
 };
 
 /* For any thread. */
 struct labels {
     pthread_mutex_t lock;
-    struct arena arena;
-    VECTOR(struct origin_label) all;
+    VECTOR(struct origin_label) all; /* by number */
 };
 
 void labels_init(struct labels *labels, weir_value saved);
@@ -24,7 +24,11 @@ weir_value labels_save(struct labels *labels, struct arena *arena);
 
 /* The origin of the first line under a label. */
 uint64_t labels_origin(struct labels *labels, const char *label);
-/* "doors.jsonl:17", or just the label without `line`. "" for no origin. */
+/* "doors.jsonl:17", or just the label without `line`. "" if the origin is not known. */
 const char *labels_where(struct labels *labels, struct arena *arena, uint64_t origin, bool line);
+
+/* An endless run may meet ever new files, so it keeps only the latest labels and those in use. */
+void labels_use(struct labels *labels, uint64_t origin);
+void labels_thin_out(struct labels *labels);
 
 #endif

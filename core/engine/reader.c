@@ -61,6 +61,10 @@ static void save(struct reader *reader, struct context *context, struct batch *o
     struct arena *arena = &out->arena;
     out->wave.barrier = reader->barrier;
     barrier_pass(reader->barrier, context);
+    struct labels *labels = &reader->step.engine->labels;
+    labels_use(labels, reader->origin);
+    for (size_t i = 0; i < reader->partitions.open.count; i++)
+        labels_use(labels, reader->partitions.open.items[i].origin);
     barrier_note(reader->barrier, context->facts.stage, "reader",
                  RECORD(arena, {"done", weir_bool(reader->ending)},
                         {"origin", weir_int((int64_t)reader->origin)},

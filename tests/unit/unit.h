@@ -12,6 +12,7 @@
     X(clock)                                                                                       \
     X(field)                                                                                       \
     X(json)                                                                                        \
+    X(labels)                                                                                      \
     X(mapping)                                                                                     \
     X(memory)                                                                                      \
     X(number)                                                                                      \
