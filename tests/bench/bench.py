@@ -101,13 +101,13 @@ class Bench(Weir):
         command = self.program, "run", f"{name}.conf", "--quiet", "--state", "out/.state", *arguments
         return least(self.cost_of(*command, exit=exit) for _ in range(runs or self.runs))
 
-    def outputs(self):
-        return [path for path in (self.folder / "out").rglob("*") if path.is_file() and ".state" not in path.parts]
+    def outputs(self, pattern="*"):
+        return [path for path in (self.folder / "out").glob(pattern) if path.is_file()]
 
-    def digest(self):
+    def digest(self, pattern="*"):
         """The count of the last run's lines, and a checksum that ignores their order."""
         count = total = 0
-        for path in self.outputs():
+        for path in self.outputs(pattern):
             with open(path, "rb") as file:
                 while lines := file.readlines(1 << 20):
                     count += len(lines)

@@ -12,7 +12,7 @@ import subprocess
 from bench import HERE
 from harness import T0
 
-EVENTS = 5_000_000
+EVENTS = 4_000_000
 EVENTS_PER_MS = 10
 SHORTEST_FLINK_RUN = 0.3  # seconds
 STATES = ["AZ", "CA", "ID", "OR", "WA", "WY"]
@@ -92,9 +92,10 @@ def beside_flink(bench, jars, query, ours):
         peak = bench.cost_of("java", "-XX:+UseParallelGC", "-Xmx2g", "-cp", f"{jars}:classes", "Nexmark", query,
                              parallelism, *folders).peak
         costs.append((*map(float, bench.text("stderr").partition("\nseconds:")[2].split()[:2]), peak))
-        if bench.digest() != expected:
+        if (found := bench.digest("part-*")) != expected:  # its committed files
             note = "RESULTS DIFFER"
-            bench.faults.append(f"{query}: Flink's results at parallelism {parallelism} differ")
+            bench.faults.append(f"{query}: Flink's {found[0]} rows at parallelism {parallelism} "
+                                f"differ from weir's {expected[0]}")
     wall, cpu, peak = min(costs)
     if wall < SHORTEST_FLINK_RUN:
         note += "; too short to tell from Flink's start-up"

@@ -178,9 +178,9 @@ WINDOWS = [
     window("late records", 'key = "line"; size = "1s";', source='time = "ts"; out_of_order = "0s";', exit=3),
     window("scalar aggregates", MINUTES, totals=aggregates(
         "avg(speed)", "min(lat)", "first(lon)", "last(driver)", "start()", "duration()", "fired_by()")),
-    *(window(f"{call.partition('(')[0]}, {kind}", bounds, totals=aggregates(call), nearest=kind)
+    *(window(f"{call.partition('(')[0]}, {kind}", bounds, totals=aggregates(call), nearest=kind, why=why)
       for call in ("distinct(lat)", "collect(speed)", "percentile(speed, 95)")
-      for kind, bounds in (("tumble", MINUTES), ("slide", SLIDING))),
+      for kind, bounds, why in (("tumble", MINUTES, ""), ("slide", SLIDING, "each value goes into ten results"))),
     *both("reducer", lambda through, use: window(
         "reducer", MINUTES, through=through, nearest="tumble" if through == "C" else "script",
         totals=f'reduce = {{ use = {use}; value = "speed"; weight = "boarded"; }};')),
