@@ -63,6 +63,7 @@ core_libcore_la_SOURCES = \
 	core/engine/feed.c core/engine/feed.h \
 	core/engine/intake.c core/engine/intake.h \
 	core/engine/keyed.c core/engine/keyed.h \
+	core/engine/keying.c core/engine/keying.h \
 	core/engine/labels.c core/engine/labels.h \
 	core/engine/lane.c core/engine/lane.h \
 	core/engine/lookups.c core/engine/lookups.h \

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 void *allocated(void *memory) {
@@ -20,8 +21,25 @@ char *formatted(const char *format, ...) {
     return allocated(size < 0 ? NULL : text);
 }
 
+/* realloc() would keep a block in the heap of whichever thread first had it. A small one may be
+ * another's, and the memory that it grew into would then go back and forth between two cores. */
+void *memory_grow(void *memory, size_t used, size_t size) {
+    enum {
+        SMALL = 64 * 1024
+    };
+    if (used >= SMALL)
+        return allocated(realloc(memory, size));
+    void *grown = allocated(malloc(size));
+    if (used)
+        memcpy(grown, memory, used);
+    free(memory);
+    return grown;
+}
+
 void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size) {
-    size_t doubled = *capacity ? *capacity * 2 : 4;
+    size_t doubled = *capacity ? *capacity * 2 : 4, used = *capacity * item_size, size;
     *capacity = GREATER(doubled, wanted);
-    return allocated(reallocarray(items, *capacity, item_size));
+    if (__builtin_mul_overflow(*capacity, item_size, &size))
+        return allocated(NULL);
+    return memory_grow(items, used, size);
 }

@@ -19,6 +19,9 @@ __attribute__((returns_nonnull)) void *allocated(void *memory);
 #define NEW(type) ((type *)allocated(calloc(1, sizeof(type))))
 #define NEW_ARRAY(type, count) ((type *)allocated(calloc((count) + 1, sizeof(type))))
 
+/* As realloc() for a larger size, of which the first `used` bytes matter. */
+__attribute__((returns_nonnull)) void *memory_grow(void *memory, size_t used, size_t size);
+
 /* A string for the caller to free. */
 __attribute__((format(printf, 1, 2))) char *formatted(const char *format, ...);
 

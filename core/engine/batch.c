@@ -15,7 +15,7 @@ int moment_compare(const struct moment *a, const struct moment *b) {
 
 struct batch *batch_new(void) {
     struct batch *batch = allocated(malloc(sizeof *batch));
-    *batch = (struct batch){.owners = 1};
+    *batch = (struct batch){.owners = 1, .home = ANY_WORKER};
     return batch;
 }
 
@@ -49,6 +49,7 @@ void batch_depend(struct batch *batch, struct batch *parent) {
 struct batch *batch_after(struct batch *parent) {
     struct batch *batch = batch_new();
     VECTOR_PUSH(batch->parents) = parent;
+    batch->home = parent->home;
     batch->wave = parent->wave;
     batch->partial = parent->partial;
     batch->marks.items = parent->marks.items;

@@ -18,6 +18,8 @@ enum {
     FULL_BATCH = 2048
 };
 
+#define ANY_WORKER SIZE_MAX
+
 /* For an inlet that takes every row as it is. */
 #define ANY_PORT UINT32_MAX
 
@@ -69,6 +71,7 @@ struct encoding {
 /* It does not change once it has been handed on, unless it has just one owner. */
 struct batch {
     atomic_uint owners;
+    size_t home; /* the worker in whose cache it is */
     bool partial;
     bool has_side_rows; /* some are not on the main port */
     size_t error_count;
@@ -77,7 +80,7 @@ struct batch {
     /* A vector with no capacity points into a parent. */
     row_list rows;
     VECTOR(struct mark) marks;
-    const struct key *keys;                /* for each row, in a keyed stage */
+    const struct share *shares;            /* for each lane, from the keying step */
     VECTOR(const struct moment *) moments; /* for each row, from one of several lanes */
     struct reading reading;
     struct encoding encoding;

@@ -116,6 +116,7 @@ void calls_submit(struct calls *calls, const weir_row *row, const weir_timer *ti
                         .entry = lane->store->current,
                         .turn = lane->context->turn,
                         .number = ++calls->submitted};
+    call->turn.abridged = NULL;
     if (row) {
         call->row = *row;
         call->row.record = value_copy(&results->arena, weir_nested(row->record)).record;

@@ -125,6 +125,7 @@ bool feed_take(struct feed *feed, struct swell *swell, int64_t latest) {
             add_mark(feed, ++swell->position);
         VECTOR_RESERVE(out->rows, count);
         batch_depend(out, batch);
+        out->home = batch->home;
     }
     size_t taken = take_rows(feed, swell, batch->rows.items + feed->next_row, count, latest);
     feed->next_row += taken;

@@ -115,7 +115,19 @@ static struct context *stamper_new(const struct stage *stage) {
     return context;
 }
 
-static const struct step_type decoding = {decode}, parsing = {parse}, stamping = {stamp};
+/* One step in place of two, so that a batch need not wait for its turn in between. */
+static struct batch *decode_and_stamp(struct step *step, struct context *context,
+                                      struct batch *batch) {
+    struct context *stamper = context->partner;
+    stamp(step, stamper, decode(step, context, batch));
+    stamper->out = NULL;
+    account_survey(step->account, stamper);
+    engine_check(step->engine, stamper);
+    return batch;
+}
+
+static const struct step_type decoding = {decode}, decoding_and_stamping = {decode_and_stamp},
+                              parsing = {parse}, stamping = {stamp};
 
 struct step *intake_new(struct account *account, struct step *reader) {
     const struct stage *stage = account->stage;
@@ -131,7 +143,12 @@ struct step *intake_new(struct account *account, struct step *reader) {
         if (!parallel)
             store_new(step_context(account->parser = last.step), false, 0);
     }
-    if (stage->rules.time || stage->rules.model || stage->rules.types.count) {
+    bool stamps = stage->rules.time || stage->rules.model || stage->rules.types.count;
+    if (stamps && last.step->type == &decoding) {
+        last.step->type = &decoding_and_stamping;
+        for (size_t i = 0; i < threads; i++)
+            last.step->seats[i].context->partner = step_adopt(last.step, stamper_new(stage));
+    } else if (stamps) {
         struct step *step = step_new(account->engine, account, &stamping, sizeof *step, 1, threads);
         step_connect(step, 0, last);
         for (size_t i = 0; i < threads; i++)

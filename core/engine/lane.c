@@ -76,6 +76,7 @@ static bool advance(struct lane *lane) {
         if (!turns_fire_clocks(lane, wave->wall, wave->quiet))
             return false;
         lane->place = AT_ROWS;
+        lane->first_event = lane->events;
     }
     return (lane->place != AT_ROWS || turns_take_input(lane)) && finish(lane);
 }
@@ -99,13 +100,14 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     struct inlet *inlet = step->inlets;
     if (lane->place == AT_START) {
         lane->input = inlet->current = batch_port(inlet->current, inlet->port);
-        turns_begin_input(lane);
+        lane->next_row = lane->next_mark = 0;
         lane->place = AT_CLOCKS;
     }
     uint32_t position = context->turn.position;
     struct batch *out = lane->out =
         context_direct(context, batch_after(batch_retain(inlet->current)));
     turns_move_to(lane, position);
+    out->home = ANY_WORKER;
     memset(&out->marks, 0, sizeof out->marks);
 
     bool through = advance(lane);
@@ -152,12 +154,27 @@ static void free_lane(struct step *step) {
     calls_free(lane->calls);
     projection_free(&lane->projection);
     free(lane->moment_key.data);
-    free(lane->own.items);
 }
 
 static const struct step_type lane_type = {
     run, true, .end = end, .restore = restore, .open = open_lane, .stop = stop, .free = free_lane,
 };
+
+static bool is_ordered(const struct account *account) {
+    const struct stage *stage = account->stage;
+    return stage_has(stage, WEIR_ORDERED) && stage->facts.timed && stage->kind == WEIR_TRANSFORM;
+}
+
+/* Whether keys can have timers, held rows or calls. */
+static bool has_pending_work(const struct account *account) {
+    return is_ordered(account) || stage_has(account->stage, WEIR_WAITS) ||
+           account->stage->parts[PART_MAIN].plugin->on_timer;
+}
+
+bool lane_goes_one_by_one(const struct account *account) {
+    return has_pending_work(account) || account->stage->rules.key.count ||
+           account->stage->rules.ttl;
+}
 
 struct step *lane_new(struct account *account, struct outlet input, size_t index, size_t count) {
     const struct stage *stage = account->stage;
@@ -165,19 +182,18 @@ struct step *lane_new(struct account *account, struct outlet input, size_t index
     lane->step.blocks = stage_has(stage, WEIR_BLOCKS);
     lane->context = step_context(&lane->step);
     lane->instance = context_head(lane->context);
+    lane->step.home = count > 1 ? index : ANY_WORKER;
     lane->index = index;
     lane->count = count;
     for (size_t group = index; group < GROUP_COUNT; group += count)
         lane->owns[group] = true;
     lane->keyed = stage->rules.key.count;
-    lane->ordered =
-        stage_has(stage, WEIR_ORDERED) && stage->facts.timed && stage->kind == WEIR_TRANSFORM;
+    lane->ordered = is_ordered(account);
     lane->keys_to_end = stage_has(stage, WEIR_ENDS_KEYS) && lane->instance->plugin->on_timer;
     lane->yield = stage_has(stage, WEIR_TIMERS_YIELD);
     bool waits = stage_has(stage, WEIR_WAITS);
-    bool pending = lane->ordered || waits || lane->instance->plugin->on_timer;
-    lane->one_by_one = pending || lane->keyed || stage->rules.ttl;
-    lane->store = store_new(lane->context, pending, stage->rules.ttl);
+    lane->one_by_one = lane_goes_one_by_one(account);
+    lane->store = store_new(lane->context, has_pending_work(account), stage->rules.ttl);
     lane->watermark = lane->passed.watermark = WEIR_TIME_START;
     lane->hold = WEIR_TIME_END;
     if (waits)

@@ -3,7 +3,7 @@
 #ifndef ENGINE_LANE_H
 #define ENGINE_LANE_H
 
-#include "engine/engine.h"
+#include "engine/keying.h"
 #include "engine/projection.h"
 
 struct lane {
@@ -24,7 +24,7 @@ struct lane {
     bool idle;         /* its input is */
     struct mark passed;
     uint32_t own_position; /* results of calls leave in later waves than their causes */
-    uint64_t events;       /* rows and marks so far, the same in each lane */
+    uint64_t events;       /* grows with each row and mark, alike in all lanes */
     struct moment moment;
     weir_buffer moment_key;
     size_t state_size;
@@ -32,8 +32,8 @@ struct lane {
     /* Where it stands in the current batch. */
     const struct batch *input;
     struct batch *out;
-    VECTOR(size_t) own; /* the rows that it takes one by one, with SIZE_MAX behind them */
-    size_t next_row, next_own, next_mark;
+    size_t next_row, next_mark; /* one by one, a row is counted in the lane's share */
+    uint64_t first_event;
     enum {
         AT_START,
         AT_CLOCKS,
@@ -43,6 +43,8 @@ struct lane {
     bool changed; /* something has had a turn that may have needed no input */
 };
 
+/* Whether each row needs a turn of its own, and so the keying step. */
+bool lane_goes_one_by_one(const struct account *account);
 struct step *lane_new(struct account *account, struct outlet input, size_t index, size_t count);
 /* NULL if the context is no lane's. */
 struct lane *lane_of(const struct context *context);

@@ -58,7 +58,7 @@ struct partition *partitions_find(struct partitions *partitions, uint32_t number
 }
 
 static void set_capacity(weir_buffer *bytes, size_t capacity) {
-    bytes->data = allocated(realloc(bytes->data, capacity + WEIR_PADDING));
+    bytes->data = memory_grow(bytes->data, bytes->size, capacity + WEIR_PADDING);
     bytes->capacity = capacity;
 }
 

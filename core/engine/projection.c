@@ -1,5 +1,7 @@
 #include "engine/projection.h"
 
+#include "record/value.h"
+
 struct cutting {
     const weir_shape *from;
     weir_record *record;
@@ -53,6 +55,11 @@ const weir_record *projection_apply(struct projection *projection, const weir_re
     for (size_t i = 0; i < cutting->record->shape->count; i++)
         cutting->record->values[i] = record->values[cutting->slots[i]];
     return cutting->record;
+}
+
+const weir_record *projection_copy(struct projection *projection, struct arena *arena,
+                                   const weir_record *record) {
+    return value_copy(arena, weir_nested(projection_apply(projection, record))).record;
 }
 
 void projection_free(struct projection *projection) {

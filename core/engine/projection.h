@@ -1,4 +1,5 @@
-/* Cutting a record down to the fields that a stage reads, before it is held for ordering. */
+/* Cutting a record down to the fields that a stage reads, before it is held for ordering or goes
+ * to another core. */
 #ifndef ENGINE_PROJECTION_H
 #define ENGINE_PROJECTION_H
 
@@ -12,6 +13,9 @@ struct projection {
 
 /* The result is valid until the next call. */
 const weir_record *projection_apply(struct projection *projection, const weir_record *record);
+/* The same as a deep copy. */
+const weir_record *projection_copy(struct projection *projection, struct arena *arena,
+                                   const weir_record *record);
 void projection_free(struct projection *projection);
 
 #endif

@@ -28,12 +28,33 @@ static bool is_ready(const struct step *step) {
     /* A step that is running may be changing its inlets, so that is asked first. */
     return step->running < step->seat_count && !step->claimed &&
            (step->type->ready ? step->type->ready(step) : has_input(step)) &&
-           step->tickets_given - step->tickets_served < 2 * step->seat_count &&
+           step->tickets_given - step->tickets_served < TICKETS_PER_SEAT * step->seat_count &&
            (step->blocks || engine->running - engine->running_blocked < engine->setup.threads);
 }
 
-static struct step *choose(const struct engine *engine) {
-    struct step *cramped = NULL;
+/* How far down a parallel step's queue the worker's first own batch is; SIZE_MAX if none is near.
+ */
+static size_t find_own_batch(const struct step *step, size_t worker) {
+    size_t tickets_left =
+        TICKETS_PER_SEAT * step->seat_count - (size_t)(step->tickets_given - step->tickets_served);
+    for (size_t i = 0; i < LESSER(step->inlets->count, tickets_left); i++) {
+        const struct batch *batch = *inlet_at(step->inlets, i);
+        if (batch && batch->home == worker)
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+static bool is_at_home(const struct step *step, size_t worker) {
+    if (step->seat_count > 1)
+        return find_own_batch(step, worker) != SIZE_MAX;
+    return step->home == ANY_WORKER || step->home == worker;
+}
+
+/* A batch, and a lane's state, should stay in one core's cache. So another worker takes them only
+ * as a last resort. */
+static struct step *choose(const struct engine *engine, size_t worker) {
+    struct step *cramped = NULL, *foreign = NULL;
     bool all_still = !engine->running, held_up = false;
     for (size_t i = engine->steps.count; i-- > 0;) {
         struct step *step = engine->steps.items[i];
@@ -43,46 +64,66 @@ static struct step *choose(const struct engine *engine) {
             held_up |= step->is_parked && step->inlet_count;
             continue;
         }
-        if (has_room(step))
+        if (!has_room(step))
+            cramped = cramped || held_up ? cramped : step;
+        else if (is_at_home(step, worker))
             return step;
-        if (!cramped && !held_up)
-            cramped = step;
+        else
+            foreign = foreign ? foreign : step;
     }
+    if (foreign)
+        return foreign;
     /* Branches that meet again can each wait for the other. Then one must outgrow its queue. */
     return all_still ? cramped : NULL;
 }
 
 void scheduler_notify(struct engine *engine) {
-    if (engine->idle_workers && choose(engine))
+    if (engine->idle_workers && choose(engine, ANY_WORKER))
         pthread_cond_signal(&engine->work_came);
 }
 
 struct job {
     struct step *step;
     struct seat *seat;
+    size_t worker;
     uint64_t ticket;
     struct batch *batch;
 };
+
+/* A batch that is taken out of turn leaves a gap, which keeps the tickets of the others right. */
+static void take_batch(struct job *job) {
+    struct step *step = job->step;
+    struct inlet *inlet = step->inlets;
+    size_t place = step->seat_count > 1 ? find_own_batch(step, job->worker) : 0;
+    place = place == SIZE_MAX ? 0 : place;
+    job->ticket += place;
+    job->batch = *inlet_at(inlet, place);
+    *inlet_at(inlet, place) = NULL;
+    for (; inlet->count && !*inlet_at(inlet, 0); step->tickets_given++)
+        inlet_pop(inlet);
+}
 
 /* A worker prefers the seat with its own number, whose context is then in its cache. */
 static struct job begin(struct step *step, size_t worker) {
     size_t seat = worker % step->seat_count;
     while (step->seats[seat].taken)
         seat = (seat + 1) % step->seat_count;
-    struct job job = {step, &step->seats[seat], step->tickets_given++};
+    struct job job = {step, &step->seats[seat], worker, step->tickets_given};
     job.seat->taken = true;
     job.seat->since = 0;
     step->running++;
     step->engine->running++;
     step->engine->running_blocked += step->blocks;
-    if (step->type->begin) {
+    if (!step->type->resumable) {
+        take_batch(&job);
+    } else if (step->type->begin) {
+        step->tickets_given++;
         step->type->begin(step);
-    } else if (step->type->resumable) {
+    } else {
+        step->tickets_given++;
         for (struct inlet *inlet = step->inlets; inlet < step->inlets + step->inlet_count; inlet++)
             if (inlet->count && !inlet->current && !inlet->wave_done)
                 inlet->current = inlet_pop(inlet);
-    } else {
-        job.batch = inlet_pop(step->inlets);
     }
     step->woken = step->is_parked = false;
     return job;
@@ -93,6 +134,8 @@ static void perform(struct job *job) {
     struct context *context = job->seat->context;
     struct batch *input = job->batch ? batch_port(job->batch, step->inlets->port) : NULL;
     job->batch = step->type->run(step, context, input);
+    if (job->batch && job->batch->home == ANY_WORKER)
+        job->batch->home = job->worker;
     struct account *account = step->account;
     if (context) {
         context->out = NULL;
@@ -116,7 +159,7 @@ static void hand_on(const struct step *step, struct batch *batch) {
 
 static void end(const struct job *job) {
     struct step *step = job->step;
-    size_t slots = 2 * step->seat_count;
+    size_t slots = TICKETS_PER_SEAT * step->seat_count;
     step->finished[job->ticket % slots] = job->batch;
     if (!job->batch)
         step->tickets_served++;
@@ -147,7 +190,7 @@ static void *work(void *data) {
     struct engine *engine = worker.engine;
     pthread_mutex_lock(&engine->lock);
     while (!engine->halted) {
-        struct step *step = choose(engine);
+        struct step *step = choose(engine, worker.number);
         if (!step) {
             engine->idle_workers++;
             pthread_cond_wait(&engine->work_came, &engine->lock);

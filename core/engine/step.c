@@ -12,7 +12,8 @@ void *step_new(struct engine *engine, struct account *account, const struct step
                           inlet_count,
                           .seats = NEW_ARRAY(struct seat, seat_count),
                           .seat_count = seat_count,
-                          .finished = NEW_ARRAY(struct batch *, 2 * seat_count)};
+                          .home = ANY_WORKER,
+                          .finished = NEW_ARRAY(struct batch *, TICKETS_PER_SEAT * seat_count)};
     step->due[WEIR_WALL_CLOCK] = step->due[WEIR_QUIET_CLOCK] = NEVER;
     VECTOR_PUSH(engine->steps) = step;
     return step;
@@ -53,7 +54,7 @@ void step_free(struct step *step) {
         batch_release(inlet->current);
         free(inlet->queue);
     }
-    for (size_t i = 0; i < 2 * step->seat_count; i++)
+    for (size_t i = 0; i < TICKETS_PER_SEAT * step->seat_count; i++)
         batch_release(step->finished[i]);
     free(step->finished);
     free(step->seats);
@@ -67,13 +68,13 @@ void inlet_push(struct inlet *inlet, struct batch *batch) {
         size_t capacity = GREATER(2 * inlet->capacity, 8U);
         struct batch **queue = NEW_ARRAY(struct batch *, capacity);
         for (size_t i = 0; i < inlet->count; i++)
-            queue[i] = inlet->queue[(inlet->first + i) & (inlet->capacity - 1)];
+            queue[i] = *inlet_at(inlet, i);
         free(inlet->queue);
         inlet->queue = queue;
         inlet->first = 0;
         inlet->capacity = capacity;
     }
-    inlet->queue[(inlet->first + inlet->count++) & (inlet->capacity - 1)] = batch;
+    *inlet_at(inlet, inlet->count++) = batch;
 }
 
 struct batch *inlet_pop(struct inlet *inlet) {

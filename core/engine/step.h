@@ -7,6 +7,11 @@
 
 struct step;
 
+/* How far a quick seat may get ahead of a slow one. */
+enum {
+    TICKETS_PER_SEAT = 8
+};
+
 struct inlet {
     struct step *step;
     uint32_t port;        /* of the rows that it takes */
@@ -52,6 +57,7 @@ struct step {
     VECTOR(struct inlet *) consumers;
     struct seat *seats;
     size_t seat_count, running;
+    size_t home;    /* the worker that should run it */
     bool blocks;    /* it does not count against --threads */
     bool claimed;   /* a thread that is no worker wants its context */
     bool parked;    /* it waits for step_wake(); for run() to set */
@@ -60,7 +66,7 @@ struct step {
     _Atomic int64_t due[CLOCK_COUNT]; /* when it next needs a wave, by the wall and quiet clocks */
     /* Batches leave in the order in which they came, whichever seat is quicker. */
     uint64_t tickets_given, tickets_served;
-    struct batch **finished; /* by ticket, modulo `seat_count * 2` */
+    struct batch **finished; /* by ticket, in a ring */
 };
 
 /* Adds a zeroed step of `size` bytes to the engine, after those that feed it. */
@@ -93,6 +99,10 @@ static inline struct batch *context_direct(struct context *context, struct batch
     context->turn.position = 0;
     context->turn.last_position = UINT32_MAX;
     return out;
+}
+
+static inline struct batch **inlet_at(const struct inlet *inlet, size_t place) {
+    return &inlet->queue[(inlet->first + place) & (inlet->capacity - 1)];
 }
 
 void inlet_push(struct inlet *inlet, struct batch *batch);

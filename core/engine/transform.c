@@ -2,7 +2,6 @@
 
 #include "engine/lane.h"
 #include "engine/merge.h"
-#include "record/value.h"
 
 bool transform_is_plain(const struct stage *stage) {
     const weir_plugin *plugin = stage->parts[PART_MAIN].plugin;
@@ -65,42 +64,7 @@ static struct batch *split(struct step *step, struct context *context, struct ba
     return piece;
 }
 
-static weir_text key_text(struct context *context, const weir_record *record, size_t index) {
-    static const char null[] = {KEY_NULL};
-    weir_value value = field_get(context->fields.items[index], record);
-    if (value.type == WEIR_TEXT || value.type == WEIR_DIGITS)
-        return weir_bytes(value);
-    return weir_is_null(value) ? (weir_text){null, 1} : value_text(context->scratch, value);
-}
-
-static weir_text joined_key(struct context *context, const weir_record *record, weir_text *parts) {
-    size_t size = 0, count = context->fields.count;
-    for (size_t i = 0; i < count; i++)
-        size += (parts[i] = key_text(context, record, i)).size + 1;
-    char *key = arena_take(context->scratch, size), *at = key;
-    for (size_t i = 0; i < count; i++) {
-        at = put_bytes(at, parts[i].data, parts[i].size);
-        *at++ = KEY_SEPARATOR;
-    }
-    return (weir_text){key, size - 1};
-}
-
-/* The context's fields are the key's. */
-static struct batch *find_keys(struct step *step, struct context *context, struct batch *input) {
-    struct batch *out = context_direct(context, batch_view(input));
-    struct key *keys = arena_take(&out->arena, out->rows.count * sizeof *keys);
-    weir_text *parts = ARENA_NEW(&out->arena, weir_text, context->fields.count);
-    for (size_t i = 0; i < out->rows.count; i++) {
-        const weir_record *record = out->rows.items[i].record;
-        keys[i] = key_of(context->fields.count == 1 ? key_text(context, record, 0)
-                                                    : joined_key(context, record, parts));
-    }
-    out->keys = keys;
-    return out;
-}
-
-static const struct step_type plain = {run_plain}, keying = {find_keys},
-                              splitting = {split, .resumable = true};
+static const struct step_type plain = {run_plain}, splitting = {split, .resumable = true};
 
 static struct step *plain_new(struct account *account, struct outlet input) {
     struct engine *engine = account->engine;
@@ -119,29 +83,16 @@ static struct step *plain_new(struct account *account, struct outlet input) {
     return step;
 }
 
-static struct step *keying_new(struct account *account, struct outlet input) {
-    const weir_list *key = &account->stage->rules.key;
-    size_t threads = account->engine->setup.threads;
-    struct step *step = step_new(account->engine, account, &keying, sizeof *step, 1, threads);
-    step_connect(step, 0, input);
-    for (size_t i = 0; i < threads; i++) {
-        struct context *context = step_seat(step, i, stage_context(account->stage));
-        for (size_t j = 0; j < key->count; j++)
-            context_field(context, &key->items[j].text, 1, WEIR_NEEDED);
-    }
-    return step;
-}
-
 struct step *transform_new(struct account *account, struct outlet input) {
     const struct stage *stage = account->stage;
     if (transform_is_plain(stage))
         return plain_new(account, input);
     size_t count = 1;
-    if (stage->rules.key.count) {
-        input = (struct outlet){keying_new(account, input), ANY_PORT};
-        if (stage->kind == WEIR_TRANSFORM && !stage_has(stage, WEIR_SINGLE | WEIR_WAITS))
-            count = LESSER(account->engine->setup.threads, (size_t)GROUP_COUNT);
-    }
+    if (stage->rules.key.count && stage->kind == WEIR_TRANSFORM &&
+        !stage_has(stage, WEIR_SINGLE | WEIR_WAITS))
+        count = LESSER(account->engine->setup.threads, (size_t)GROUP_COUNT);
+    if (lane_goes_one_by_one(account))
+        input = (struct outlet){keying_new(account, input, count), ANY_PORT};
     for (size_t i = 0; i < count; i++)
         VECTOR_PUSH(account->keepers) = lane_new(account, input, i, count);
     return merge_lanes(account);

@@ -177,73 +177,62 @@ static inline void take_row(struct lane *lane, const weir_row *row) {
     end_turn(lane);
 }
 
-void turns_begin_input(struct lane *lane) {
-    const struct batch *input = lane->input;
-    lane->next_row = lane->next_mark = lane->next_own = lane->own.count = 0;
-    if (!lane->one_by_one)
+/* A compiler drops a call that only prefetches. */
+__attribute__((always_inline)) static inline void prefetch(const struct lane *lane,
+                                                           const struct share *share) {
+    if (lane->next_row + 6 * (size_t)PREFETCH_DISTANCE >= share->count)
         return;
-    VECTOR_RESERVE(lane->own, input->rows.count + 1);
-    size_t count = 0;
-    for (size_t row = 0; row < input->rows.count; row++) {
-        lane->own.items[count] = row;
-        count += !lane->keyed || lane->owns[key_group(input->keys[row])];
-    }
-    lane->own.items[count] = SIZE_MAX;
-    lane->own.count = count;
+    const struct keyed_row *row = share->rows + lane->next_row;
+    __builtin_prefetch(&row[6 * PREFETCH_DISTANCE]);
+    const char *record = (const char *)row[3 * PREFETCH_DISTANCE].row.record;
+    __builtin_prefetch(record);
+    __builtin_prefetch(record + CACHE_LINE);
+    __builtin_prefetch(row[3 * PREFETCH_DISTANCE].key.text.data);
+    store_prefetch(lane->store, row[3 * PREFETCH_DISTANCE].key, false);
+    store_prefetch(lane->store, row[PREFETCH_DISTANCE].key, true);
 }
 
-/* Another core may have made the records. A compiler drops a call that only prefetches. */
-__attribute__((always_inline)) static inline void prefetch(const struct lane *lane) {
-    const size_t *ahead = lane->own.items + lane->next_own;
-    if (lane->next_own + 3 * (size_t)PREFETCH_DISTANCE >= lane->own.count)
-        return;
-    const struct batch *input = lane->input;
-    const char *record = (const char *)input->rows.items[ahead[2 * PREFETCH_DISTANCE]].record;
-    store_prefetch(lane->store, input->keys[ahead[3 * PREFETCH_DISTANCE]], false);
-    store_prefetch(lane->store, input->keys[ahead[PREFETCH_DISTANCE]], true);
-    const char *key = input->keys[ahead[2 * PREFETCH_DISTANCE]].text.data;
-    for (size_t offset = 0; offset < 3 * (size_t)CACHE_LINE; offset += CACHE_LINE) {
-        __builtin_prefetch(record + offset);
-        __builtin_prefetch(key + offset);
-    }
+/* Numbers the marks so far apart that any of the batch's rows fits between two. So lanes agree on
+ * the order of events without seeing each other's rows. */
+static inline uint64_t mark_event(const struct lane *lane) {
+    return lane->first_event + lane->next_mark * ((uint64_t)lane->input->rows.count + 1);
 }
 
-/* Takes the rows before `end`. False if it had to stop. */
-static bool take_rows(struct lane *lane, size_t end) {
-    const struct batch *input = lane->input;
-    for (size_t row; (row = lane->own.items[lane->next_own]) < end;) {
+/* Takes the rows up to a position. False if it had to stop. */
+static bool take_rows(struct lane *lane, uint32_t position) {
+    const struct share *share = &lane->input->shares[lane->index];
+    struct turn *turn = &lane->context->turn;
+    while (lane->next_row < share->count && share->rows[lane->next_row].row.position <= position) {
         if (!may_go_on(lane))
             return false;
-        lane->events += row + 1 - lane->next_row;
-        lane->next_row = row + 1;
-        lane->next_own++;
-        if (lane->keyed) {
-            prefetch(lane);
-            store_select(lane->store, input->keys[row]);
-        } else {
-            store_select_whole(lane->store);
-        }
-        take_row(lane, &input->rows.items[row]);
+        prefetch(lane, share);
+        lane->events = mark_event(lane) + share->numbers[lane->next_row] + 1;
+        const struct keyed_row *row = &share->rows[lane->next_row++];
+        store_select(lane->store, row->key);
+        turn->abridged = row->row.record;
+        turn->whole = row->whole;
+        take_row(lane, &row->row);
+        turn->abridged = NULL;
         if (!turns_are_caught_up(lane) && !catch_up(lane))
             return false;
     }
-    lane->events += end - lane->next_row;
-    lane->next_row = end;
     return true;
 }
 
-static bool take_rows_at_once(struct lane *lane, size_t end) {
-    if (lane->next_row == end)
+static bool take_rows_at_once(struct lane *lane, uint32_t position) {
+    const row_list *all = &lane->input->rows;
+    size_t first = lane->next_row;
+    while (lane->next_row < all->count && all->items[lane->next_row].position <= position)
+        lane->next_row++;
+    if (lane->next_row == first)
         return true;
-    const weir_row *rows = lane->input->rows.items + lane->next_row;
+    const weir_row *rows = all->items + first;
     struct instance *instance = lane->instance;
     struct turn *turn = &lane->context->turn;
-    size_t count = end - lane->next_row;
+    size_t count = lane->next_row - first;
     turns_move_to(lane, rows->position);
     turn->last_position = rows[count - 1].position;
     turn->time = rows->time;
-    lane->next_row = end;
-    lane->events += count;
     store_select_whole(lane->store);
     return context_check(lane->context,
                          instance->plugin->process(instance->self, &instance->host, rows, count));
@@ -274,15 +263,13 @@ bool turns_take_input(struct lane *lane) {
         settle(lane);
         const struct mark *mark =
             lane->next_mark < mark_count ? &input->marks.items[lane->next_mark] : NULL;
-        size_t end = mark ? lane->next_row : input->rows.count;
-        while (end < input->rows.count && input->rows.items[end].position <= mark->position)
-            end++;
-        if (!(lane->one_by_one ? take_rows(lane, end) : take_rows_at_once(lane, end)))
+        uint32_t until = mark ? mark->position : UINT32_MAX;
+        if (!(lane->one_by_one ? take_rows(lane, until) : take_rows_at_once(lane, until)))
             return false;
+        lane->next_mark++;
+        lane->events = mark_event(lane);
         if (!mark)
             return true;
-        lane->next_mark++;
-        lane->events++;
         turns_move_to(lane, mark->position);
         lane->idle = mark->idle;
         lane->watermark = GREATER(lane->watermark, mark->watermark);

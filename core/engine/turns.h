@@ -4,9 +4,6 @@
 
 #include "engine/lane.h"
 
-/* When the lane has a new input batch. */
-void turns_begin_input(struct lane *lane);
-
 /* These two are false if they had to stop, for a full batch, waiting calls or a failure. Called
  * again, they go on from there. */
 bool turns_fire_clocks(struct lane *lane, int64_t wall, int64_t quiet);

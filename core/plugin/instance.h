@@ -38,16 +38,18 @@ struct turn {
     int64_t time;                     /* of a record that is emitted with no cause */
     int64_t watermark, arrived;
     bool ending;
+    const weir_record *abridged, *whole; /* what is emitted or rejected is the second */
 };
 
 /* What a plugin shares with those inside it, such as a window with its triggers. It belongs to one
  * thread at a time. */
 struct context {
-    struct arena *scratch; /* `lasting`, until the engine says otherwise */
-    struct batch *out;     /* where records go, if they can be emitted now */
-    struct store *store;   /* NULL if there is no state */
-    struct step *step;     /* the engine's, which runs it */
-    weir_status status;    /* of the first failure */
+    struct arena *scratch;   /* `lasting`, until the engine says otherwise */
+    struct batch *out;       /* where records go, if they can be emitted now */
+    struct store *store;     /* NULL if there is no state */
+    struct step *step;       /* the engine's, which runs it */
+    struct context *partner; /* which the step runs right after it, if any */
+    weir_status status;      /* of the first failure */
     struct turn turn;
     bool closed;
 

@@ -46,8 +46,8 @@ typedef enum weir_trait {
     WEIR_ORDERED = 1 << 2,
     /* Transform: emits results, which later stages do not hold for ordering again. */
     WEIR_SUMMARIZES = 1 << 3,
-    /* Transform, trigger, reducer: reads records only through weir_get(), and neither emits nor
-     * rejects them, so the host may hold just those fields. admit() still sees whole records. */
+    /* Transform, trigger, reducer: reads records only through weir_get(), so the host may give it
+     * just those fields. Emitted or rejected in the turn in which it arrives, a record is whole. */
     WEIR_READS_FIELDS = 1 << 4,
     /* Transform: a held record passes before a timer 1 ms ahead of it, so that touching sessions
      * merge. */

@@ -1,0 +1,132 @@
+#include "engine/keying.h"
+
+#include "engine/projection.h"
+#include "record/value.h"
+
+/* The `self` of a keying context, whose first fields are the key's. */
+struct keyer {
+    struct projection projection;
+    size_t key_count, lane_count;
+    uint8_t lane_of[GROUP_COUNT];
+    VECTOR(struct key) keys;
+};
+
+static struct keyer *keyer_of(const struct context *context) {
+    return context_head(context)->self;
+}
+
+static inline weir_text key_text(struct context *context, const weir_record *record, size_t index) {
+    static const char null[] = {KEY_NULL};
+    weir_value value = field_get(context->fields.items[index], record);
+    if (value.type == WEIR_TEXT || value.type == WEIR_DIGITS)
+        return weir_bytes(value);
+    return weir_is_null(value) ? (weir_text){null, 1} : value_text(context->scratch, value);
+}
+
+static weir_text joined_key(struct context *context, const weir_record *record, weir_text *parts) {
+    size_t size = 0, count = keyer_of(context)->key_count;
+    if (!count)
+        return weir_str("");
+    for (size_t i = 0; i < count; i++)
+        size += (parts[i] = key_text(context, record, i)).size + 1;
+    char *key = arena_take(context->scratch, size), *at = key;
+    for (size_t i = 0; i < count; i++) {
+        at = put_bytes(at, parts[i].data, parts[i].size);
+        *at++ = KEY_SEPARATOR;
+    }
+    return (weir_text){key, size - 1};
+}
+
+/* Memory that another core has read is slow to write again, so that core gets its own copy of just
+ * what it needs, packed close. */
+static void pack_for_another_core(struct keyer *keyer, struct arena *arena, struct keyed_row *row) {
+    if (keyer->projection.context)
+        row->row.record = projection_copy(&keyer->projection, arena, row->whole);
+    char *key = arena_take(arena, row->key.text.size);
+    put_bytes(key, row->key.text.data, row->key.text.size);
+    row->key.text.data = key;
+}
+
+static void deal(struct keyer *keyer, struct batch *out, struct share *shares) {
+    uint32_t *ends[GROUP_COUNT];
+    for (size_t lane = 0; lane < keyer->lane_count; lane++)
+        shares[lane].numbers = ends[lane] =
+            arena_take(&out->arena, shares[lane].count * sizeof(uint32_t));
+    for (uint32_t i = 0; i < out->rows.count; i++)
+        *ends[keyer->lane_of[key_group(keyer->keys.items[i])]]++ = i;
+
+    for (size_t lane = 0; lane < keyer->lane_count; lane++) {
+        struct share *share = &shares[lane];
+        struct keyed_row *rows = arena_take(&out->arena, share->count * sizeof *rows);
+        bool foreign = keyer->lane_count > 1 && lane != out->home;
+        for (size_t i = 0; i < share->count; i++) {
+            const weir_row *row = &out->rows.items[share->numbers[i]];
+            rows[i] = (struct keyed_row){*row, row->record, keyer->keys.items[share->numbers[i]]};
+            if (foreign)
+                pack_for_another_core(keyer, &out->arena, &rows[i]);
+        }
+        share->rows = rows;
+    }
+}
+
+static struct batch *run(struct step *step, struct context *context, struct batch *input) {
+    struct keyer *keyer = keyer_of(context);
+    struct batch *out = context_direct(context, batch_view(input));
+    struct share *shares = ARENA_NEW(&out->arena, struct share, keyer->lane_count);
+    weir_text *parts = ARENA_NEW(&out->arena, weir_text, keyer->key_count);
+    VECTOR_RESERVE(keyer->keys, out->rows.count);
+    for (size_t i = 0; i < out->rows.count; i++) {
+        const weir_record *record = out->rows.items[i].record;
+        keyer->keys.items[i] = key_of(keyer->key_count == 1 ? key_text(context, record, 0)
+                                                            : joined_key(context, record, parts));
+        shares[keyer->lane_of[key_group(keyer->keys.items[i])]].count++;
+    }
+    deal(keyer, out, shares);
+    out->shares = shares;
+    return out;
+}
+
+/* By now the lanes have said which fields they read. */
+static void learn_fields(struct step *step) {
+    if (!stage_has(step->account->stage, WEIR_READS_FIELDS))
+        return;
+    const struct context *lane = step_context(step->account->keepers.items[0]);
+    for (size_t seat = 0; seat < step->seat_count; seat++) {
+        struct context *context = keyer_of(step->seats[seat].context)->projection.context =
+            step->seats[seat].context;
+        for (size_t i = 0; i < lane->fields.count; i++) {
+            const struct field *field = lane->fields.items[i];
+            const char **names = ARENA_NEW(&context->lasting, const char *, field->name_count);
+            for (size_t j = 0; j < field->name_count; j++)
+                names[j] = field->names[j].data;
+            context_field(context, names, field->name_count, field->need);
+        }
+    }
+}
+
+static void free_keyers(struct step *step) {
+    for (size_t seat = 0; seat < step->seat_count; seat++) {
+        struct keyer *keyer = keyer_of(step->seats[seat].context);
+        projection_free(&keyer->projection);
+        free(keyer->keys.items);
+    }
+}
+
+static const struct step_type keying = {run, .open = learn_fields, .free = free_keyers};
+
+struct step *keying_new(struct account *account, struct outlet input, size_t lane_count) {
+    const weir_list *key = &account->stage->rules.key;
+    size_t threads = account->engine->setup.threads;
+    struct step *step = step_new(account->engine, account, &keying, sizeof *step, 1, threads);
+    step_connect(step, 0, input);
+    for (size_t seat = 0; seat < threads; seat++) {
+        struct context *context = step_seat(step, seat, stage_context(account->stage));
+        struct keyer *keyer = instance_new(context, NULL, NULL, "")->self = NEW(struct keyer);
+        *keyer = (struct keyer){.key_count = key->count, .lane_count = lane_count};
+        for (size_t group = 0; group < GROUP_COUNT; group++)
+            keyer->lane_of[group] = (uint8_t)(group % lane_count);
+        for (size_t i = 0; i < key->count; i++)
+            context_field(context, &key->items[i].text, 1, WEIR_NEEDED);
+    }
+    return step;
+}
