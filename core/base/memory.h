@@ -7,6 +7,10 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+enum {
+    CACHE_LINE = 64
+};
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))

@@ -5,7 +5,6 @@
 
 enum {
     PREFETCH_DISTANCE = 4,
-    CACHE_LINE = 64,
 };
 
 static inline bool may_go_on(const struct lane *lane) {

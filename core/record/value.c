@@ -28,20 +28,20 @@ size_t value_size(weir_value value) {
 
 static char *deepen(char *memory, weir_value *value);
 
-static inline char *move_text(char *memory, weir_value *value) {
-    put_bytes(memory, value->text, value->size);
-    value->text = memory;
-    return memory + aligned8(value->size);
+static inline char *move_text(char *memory, weir_value *copy, weir_value value) {
+    put_bytes(memory, value.text, value.size);
+    copy->text = memory;
+    return memory + aligned8(value.size);
 }
 
 static inline char *copy_items(weir_value *copies, const weir_value *items, size_t count) {
     char *memory = (char *)(copies + count);
     for (size_t i = 0; i < count; i++) {
-        copies[i] = items[i];
-        if (items[i].type > WEIR_TEXT)
+        weir_value item = copies[i] = items[i];
+        if (item.type > WEIR_TEXT)
             memory = deepen(memory, &copies[i]);
-        else if (items[i].type >= WEIR_DIGITS)
-            memory = move_text(memory, &copies[i]);
+        else if (item.type >= WEIR_DIGITS)
+            memory = move_text(memory, &copies[i], item);
     }
     return memory;
 }
@@ -49,7 +49,7 @@ static inline char *copy_items(weir_value *copies, const weir_value *items, size
 /* Moves what `value` points to into `memory`, beginning at its start, and returns its end. */
 static char *deepen(char *memory, weir_value *value) {
     if (value->type <= WEIR_TEXT)
-        return move_text(memory, value);
+        return move_text(memory, value, *value);
     if (value->type == WEIR_ARRAY) {
         const weir_value *items = value->items;
         value->items = (weir_value *)memory;

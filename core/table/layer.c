@@ -7,7 +7,6 @@
 
 enum {
     FIRST_SLOTS = 8,
-    CACHE_LINE = 64,
     MOST_PREFETCHED = 8 * CACHE_LINE
 };
 
