@@ -79,6 +79,7 @@ core_libcore_la_SOURCES = \
 	core/engine/requests.c core/engine/requests.h \
 	core/engine/scheduler.c core/engine/scheduler.h \
 	core/engine/sequencer.c core/engine/sequencer.h \
+	core/engine/share.c core/engine/share.h \
 	core/engine/step.c core/engine/step.h \
 	core/engine/transform.c core/engine/transform.h \
 	core/engine/turns.c core/engine/turns.h \

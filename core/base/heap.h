@@ -18,6 +18,8 @@
         size_t at = 0;                                                                             \
         type item = items[0];                                                                      \
         for (size_t child; (child = 2 * at + 1) < count; at = child) {                             \
+            __builtin_prefetch(&items[LESSER(2 * child + 1, count - 1)]);                          \
+            __builtin_prefetch(&items[LESSER(2 * child + 4, count - 1)]);                          \
             child += child + 1 < count && before(&items[child + 1], &items[child]);                \
             if (!before(&items[child], &item))                                                     \
                 break;                                                                             \

@@ -51,6 +51,7 @@ struct calls {
     pthread_mutex_t lock; /* for the rest */
     VECTOR(struct completion) completions;
     uint64_t completed;
+    int64_t armed_for;
     struct watch *watch; /* NULL once stopped */
 };
 
@@ -209,7 +210,8 @@ static weir_call *next_completed(struct calls *calls) {
         call = first->call;
         *first = first[--calls->completions.count];
         completions_sink(first, calls->completions.count);
-    } else if (calls->completions.count) {
+    } else if (calls->completions.count && first->time != calls->armed_for) {
+        calls->armed_for = first->time;
         watch_after(calls->watch, first->time - clock_steady());
     }
     pthread_mutex_unlock(&calls->lock);
@@ -288,7 +290,7 @@ bool calls_can_be_saved(const struct calls *calls) {
 weir_value calls_save(const struct calls *calls, struct arena *arena) {
     weir_value *items = ARENA_NEW(arena, weir_value, calls->count), *item = items;
     for (const weir_call *call = calls->oldest; call; call = call->later)
-        *item++ = RECORD(arena, {"key", weir_string(entry_key(calls->lane->store, call->entry))},
+        *item++ = RECORD(arena, {"key", weir_string(entry_key(call->entry))},
                          {"watermark", weir_int(call->turn.watermark)},
                          {"row", row_to_value(arena, &call->row)});
     return weir_array(items, calls->count);
@@ -329,8 +331,10 @@ static void complete(weir_host *host, weir_call *call, int64_t delay) {
     VECTOR_PUSH(calls->completions) =
         (struct completion){time_plus(clock_steady(), wait), calls->completed++, call};
     completions_rise(calls->completions.items, calls->completions.count);
-    if (calls->watch && calls->completions.items->call == call)
+    if (calls->watch && calls->completions.items->call == call) {
+        calls->armed_for = calls->completions.items->time;
         watch_after(calls->watch, wait);
+    }
     pthread_mutex_unlock(&calls->lock);
 }
 

@@ -12,6 +12,8 @@ enum {
 
 /* While anything is in flight, this thread looks around this often. */
 #define ROUND SECOND
+/* An endless run's output waits for its checkpoints. */
+#define LONGEST_REST (5 * SECOND)
 
 static bool commit_sink(struct account *account, weir_value notes, bool recovering) {
     struct step *step = account->keepers.items[0];
@@ -99,8 +101,9 @@ static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_
     if (!arrived)
         return false;
 
-    *pause = GREATER(engine->setup.plan->checkpoint_interval,
-                     STALL_FACTOR * barrier->stall / (int64_t)engine->setup.threads);
+    const struct plan *plan = engine->setup.plan;
+    int64_t rest = STALL_FACTOR * barrier->stall / (int64_t)engine->setup.threads;
+    *pause = GREATER(plan->checkpoint_interval, plan->endless ? LESSER(rest, LONGEST_REST) : rest);
     note_the_rest(engine, barrier);
     struct problem problem;
     bool published = barrier_publish(barrier, vault, &problem);

@@ -16,7 +16,7 @@ static void emit(weir_host *host, uint32_t port, const weir_row *cause, const we
     if (cause && cause->position > turn->position)
         turn->position = LESSER(cause->position, turn->last_position);
     if (record == turn->abridged)
-        record = turn->whole;
+        record = turn->whole->record;
     batch_add(context->out, (weir_row){record, cause ? cause->time : turn->time,
                                        cause ? cause->origin : 0, turn->position, port});
 }
@@ -52,7 +52,7 @@ reject(weir_host *host, const weir_row *row, weir_text raw, const char *format, 
         problem_set(&error, PARSE_ERROR "%s", error.text);
     weir_row cause = row ? *row : (weir_row){.time = context->turn.time};
     if (cause.record && cause.record == context->turn.abridged)
-        cause.record = context->turn.whole;
+        cause.record = context->turn.whole->record;
     if (!cause.origin)
         cause.origin = out->reading.chunk.origin;
     /* A format may have begun to write the row. */

@@ -44,7 +44,7 @@ static weir_value key(weir_host *host, size_t index) {
     struct store *store = context->store;
     if (!store || !store->current)
         return weir_null();
-    weir_text text = entry_key(store, store->current);
+    weir_text text = entry_key(store->current);
     weir_value field = context->facts.key.count ? key_field(text, index) : weir_string(text);
     return value_copy(context->scratch, field.type == WEIR_ABSENT ? weir_null() : field);
 }

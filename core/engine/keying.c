@@ -1,6 +1,6 @@
 #include "engine/keying.h"
 
-#include "engine/projection.h"
+#include "engine/share.h"
 #include "record/value.h"
 
 /* The `self` of a keying context, whose first fields are the key's. */
@@ -9,6 +9,7 @@ struct keyer {
     size_t key_count, lane_count;
     uint8_t lane_of[GROUP_COUNT];
     VECTOR(struct key) keys;
+    VECTOR(uint32_t) numbers; /* of the rows, lane by lane */
 };
 
 static struct keyer *keyer_of(const struct context *context) {
@@ -37,36 +38,41 @@ static weir_text joined_key(struct context *context, const weir_record *record, 
     return (weir_text){key, size - 1};
 }
 
-/* Memory that another core has read is slow to write again, so that core gets its own copy of just
- * what it needs, packed close. */
-static void pack_for_another_core(struct keyer *keyer, struct arena *arena, struct keyed_row *row) {
-    if (keyer->projection.context)
-        row->row.record = projection_copy(&keyer->projection, arena, row->whole);
-    char *key = arena_take(arena, row->key.text.size);
-    put_bytes(key, row->key.text.data, row->key.text.size);
-    row->key.text.data = key;
+static inline struct keyed_row keyed_row(const struct keyer *keyer, const struct batch *batch,
+                                         size_t number) {
+    return (struct keyed_row){batch->rows.items[number], keyer->keys.items[number], number};
 }
 
 static void deal(struct keyer *keyer, struct batch *out, struct share *shares) {
-    uint32_t *ends[GROUP_COUNT];
-    for (size_t lane = 0; lane < keyer->lane_count; lane++)
-        shares[lane].numbers = ends[lane] =
-            arena_take(&out->arena, shares[lane].count * sizeof(uint32_t));
+    VECTOR_RESERVE(keyer->numbers, out->rows.count + 1);
+    uint32_t *ends[GROUP_COUNT], *numbers = keyer->numbers.items;
+    for (size_t lane = 0; lane < keyer->lane_count; numbers += shares[lane++].count)
+        ends[lane] = numbers;
     for (uint32_t i = 0; i < out->rows.count; i++)
         *ends[keyer->lane_of[key_group(keyer->keys.items[i])]]++ = i;
 
+    if (keyer->lane_count > 1)
+        buffer_room(&out->bytes, out->rows.count * CACHE_LINE);
     for (size_t lane = 0; lane < keyer->lane_count; lane++) {
         struct share *share = &shares[lane];
-        struct keyed_row *rows = arena_take(&out->arena, share->count * sizeof *rows);
-        bool foreign = keyer->lane_count > 1 && lane != out->home;
-        for (size_t i = 0; i < share->count; i++) {
-            const weir_row *row = &out->rows.items[share->numbers[i]];
-            rows[i] = (struct keyed_row){*row, row->record, keyer->keys.items[share->numbers[i]]};
-            if (foreign)
-                pack_for_another_core(keyer, &out->arena, &rows[i]);
+        numbers = ends[lane] - share->count;
+        if (keyer->lane_count == 1 || lane == out->home) {
+            struct keyed_row *rows = arena_take(&out->arena, share->count * sizeof *rows);
+            for (size_t i = 0; i < share->count; i++)
+                rows[i] = keyed_row(keyer, out, numbers[i]);
+            share->rows = rows;
+            continue;
         }
-        share->rows = rows;
+        size_t start = out->bytes.size;
+        for (size_t i = 0; i < share->count; i++) {
+            struct keyed_row row = keyed_row(keyer, out, numbers[i]);
+            share_pack(&out->bytes, &row, &keyer->projection);
+        }
+        share->packed.size = out->bytes.size - start;
     }
+    const char *packed = buffer_text(&out->bytes).data;
+    for (size_t lane = 0; lane < keyer->lane_count; packed += shares[lane++].packed.size)
+        shares[lane].packed.data = packed;
 }
 
 static struct batch *run(struct step *step, struct context *context, struct batch *input) {
@@ -109,6 +115,7 @@ static void free_keyers(struct step *step) {
         struct keyer *keyer = keyer_of(step->seats[seat].context);
         projection_free(&keyer->projection);
         free(keyer->keys.items);
+        free(keyer->numbers.items);
     }
 }
 

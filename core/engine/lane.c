@@ -101,6 +101,10 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     if (lane->place == AT_START) {
         lane->input = inlet->current = batch_port(inlet->current, inlet->port);
         lane->next_row = lane->next_mark = 0;
+        if (lane->one_by_one) {
+            lane->share = lane->input->shares[lane->index];
+            lane->share.rows = share_rows(&lane->share, &lane->unpacked);
+        }
         lane->place = AT_CLOCKS;
     }
     uint32_t position = context->turn.position;
@@ -121,6 +125,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
         if (!out->partial)
             context->turn.position = lane->own_position = 0;
         lane->place = AT_START;
+        arena_free(&lane->unpacked);
         batch_release(inlet->current);
         inlet->current = NULL;
     }
@@ -154,6 +159,7 @@ static void free_lane(struct step *step) {
     calls_free(lane->calls);
     projection_free(&lane->projection);
     free(lane->moment_key.data);
+    arena_free(&lane->unpacked);
 }
 
 static const struct step_type lane_type = {

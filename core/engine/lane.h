@@ -3,8 +3,8 @@
 #ifndef ENGINE_LANE_H
 #define ENGINE_LANE_H
 
-#include "engine/keying.h"
-#include "engine/projection.h"
+#include "engine/engine.h"
+#include "engine/share.h"
 
 struct lane {
     struct step step;
@@ -34,6 +34,8 @@ struct lane {
     struct batch *out;
     size_t next_row, next_mark; /* one by one, a row is counted in the lane's share */
     uint64_t first_event;
+    struct share share;
+    struct arena unpacked; /* holds the share's rows, if they came packed */
     enum {
         AT_START,
         AT_CLOCKS,

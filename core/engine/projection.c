@@ -1,13 +1,5 @@
 #include "engine/projection.h"
 
-#include "record/value.h"
-
-struct cutting {
-    const weir_shape *from;
-    weir_record *record;
-    uint32_t slots[];
-};
-
 static void cutting_free(struct cutting *cutting) {
     if (cutting)
         free(cutting->record);
@@ -43,23 +35,20 @@ static struct cutting *cutting_new(struct context *context, const weir_record *s
     return cutting;
 }
 
-const weir_record *projection_apply(struct projection *projection, const weir_record *record) {
-    if (!projection->context || !record->shape->lasting)
-        return record;
+const struct cutting *projection_learn(struct projection *projection, const weir_record *record) {
     struct cutting **known = &projection->cuttings[shape_bucket(record->shape, 0, 3)];
-    if (!*known || (*known)->from != record->shape) {
-        cutting_free(*known);
-        *known = cutting_new(projection->context, record);
-    }
-    const struct cutting *cutting = *known;
+    cutting_free(*known);
+    *known = cutting_new(projection->context, record);
+    return (*known)->from ? *known : NULL;
+}
+
+const weir_record *projection_apply(struct projection *projection, const weir_record *record) {
+    const struct cutting *cutting = projection_cutting(projection, record);
+    if (!cutting || cutting->record->shape == record->shape)
+        return record;
     for (size_t i = 0; i < cutting->record->shape->count; i++)
         cutting->record->values[i] = record->values[cutting->slots[i]];
     return cutting->record;
-}
-
-const weir_record *projection_copy(struct projection *projection, struct arena *arena,
-                                   const weir_record *record) {
-    return value_copy(arena, weir_nested(projection_apply(projection, record))).record;
 }
 
 void projection_free(struct projection *projection) {

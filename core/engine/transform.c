@@ -1,5 +1,6 @@
 #include "engine/transform.h"
 
+#include "engine/keying.h"
 #include "engine/lane.h"
 #include "engine/merge.h"
 

@@ -105,7 +105,7 @@ static void fire_next(struct lane *lane, weir_clock clock) {
     bool event = clock == WEIR_EVENT_CLOCK;
     if (lane->count > 1)
         set_moment(lane, time_plus(timer.time, event ? lane->yield : 0), UINT64_MAX,
-                   entry_key(store, store->current));
+                   entry_key(store->current));
     int64_t seen = turn->watermark, horizon = lane->input->wave.horizon;
     turn->arrived = lane->input->wave.quiet;
     turn->time = event ? timer.time : seen == WEIR_TIME_START ? horizon : seen + 1;
@@ -179,10 +179,9 @@ static inline void take_row(struct lane *lane, const weir_row *row) {
 /* A compiler drops a call that only prefetches. */
 __attribute__((always_inline)) static inline void prefetch(const struct lane *lane,
                                                            const struct share *share) {
-    if (lane->next_row + 6 * (size_t)PREFETCH_DISTANCE >= share->count)
+    if (lane->next_row + 3 * (size_t)PREFETCH_DISTANCE >= share->count)
         return;
     const struct keyed_row *row = share->rows + lane->next_row;
-    __builtin_prefetch(&row[6 * PREFETCH_DISTANCE]);
     const char *record = (const char *)row[3 * PREFETCH_DISTANCE].row.record;
     __builtin_prefetch(record);
     __builtin_prefetch(record + CACHE_LINE);
@@ -199,17 +198,17 @@ static inline uint64_t mark_event(const struct lane *lane) {
 
 /* Takes the rows up to a position. False if it had to stop. */
 static bool take_rows(struct lane *lane, uint32_t position) {
-    const struct share *share = &lane->input->shares[lane->index];
+    const struct share *share = &lane->share;
     struct turn *turn = &lane->context->turn;
     while (lane->next_row < share->count && share->rows[lane->next_row].row.position <= position) {
         if (!may_go_on(lane))
             return false;
         prefetch(lane, share);
-        lane->events = mark_event(lane) + share->numbers[lane->next_row] + 1;
         const struct keyed_row *row = &share->rows[lane->next_row++];
+        lane->events = mark_event(lane) + row->number + 1;
         store_select(lane->store, row->key);
         turn->abridged = row->row.record;
-        turn->whole = row->whole;
+        turn->whole = &lane->input->rows.items[row->number];
         take_row(lane, &row->row);
         turn->abridged = NULL;
         if (!turns_are_caught_up(lane) && !catch_up(lane))

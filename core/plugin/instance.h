@@ -38,7 +38,8 @@ struct turn {
     int64_t time;                     /* of a record that is emitted with no cause */
     int64_t watermark, arrived;
     bool ending;
-    const weir_record *abridged, *whole; /* what is emitted or rejected is the second */
+    const weir_record *abridged; /* the current record, if the plugin was given only part of it */
+    const weir_row *whole;       /* has the record to emit or reject in its place */
 };
 
 /* What a plugin shares with those inside it, such as a window with its triggers. It belongs to one

@@ -151,7 +151,7 @@ void reorder_spill(struct store *store) {
         struct held *held = far_take(reorder);
         struct entry *entry = held->entry;
         if (entry) {
-            spill_add(reorder->spill, entry_key(store, entry), held);
+            spill_add(reorder->spill, entry_key(entry), held);
             reorder_withdraw(store, held);
             store_tidy(store, entry);
         }

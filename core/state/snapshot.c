@@ -61,7 +61,7 @@ static void write_agenda(const struct agenda *agenda, struct packer *packer) {
 static void write_entry(struct workbench *bench, struct entry *entry, struct packer *packer) {
     struct store *store = bench->store;
     bool pending = entry_is_pending(store, entry), used = store->ttl && entry->live;
-    pack_bytes(packer, entry_key(store, entry));
+    pack_bytes(packer, entry_key(entry));
     pack_unsigned(packer, (unsigned)entry->live << FLAG_BITS | (pending ? HAS_AGENDA : 0) |
                               (used ? HAS_USED : 0));
     if (used)

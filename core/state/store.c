@@ -36,7 +36,7 @@ struct store *store_new(struct context *context, bool pending, int64_t ttl) {
         store->slice_at[i] = size;
         size += aligned8(type_of(store, i)->size);
     }
-    store->key_at = size;
+    store->entry_size = size;
     reorder_init(&store->reorder, context->facts.out_of_order);
     return store;
 }
@@ -91,13 +91,14 @@ struct entry *store_entry(struct store *store, struct key key) {
     size_t at = hash & group->mask;
     for (; group->slots[at].entry; at = (at + 1) & group->mask)
         if (group->slots[at].hash == hash &&
-            text_equal_short(entry_key(store, group->slots[at].entry), key.text))
+            text_equal_short(entry_key(group->slots[at].entry), key.text))
             return group->slots[at].entry;
 
-    struct entry *entry = pool_take(&store->context->pool, store->key_at + key.text.size);
-    memset(entry, 0, store->key_at);
+    size_t key_room = aligned8(key.text.size);
+    char *memory = pool_take(&store->context->pool, key_room + store->entry_size);
+    struct entry *entry = memset(memory + key_room, 0, store->entry_size);
     *entry = (struct entry){hash, (uint32_t)key.text.size, .group = (uint8_t)key_group(key)};
-    put_bytes((char *)entry + store->key_at, key.text.data, key.text.size);
+    put_bytes((char *)entry - key.text.size, key.text.data, key.text.size);
     if (store->ttl)
         *entry_used(store, entry) = WEIR_TIME_START;
     group->slots[at] = (struct slot){entry, hash};
@@ -124,7 +125,8 @@ static void remove_entry(struct store *store, struct entry *entry) {
     }
     group->slots[hole].entry = NULL;
     group->count--;
-    pool_give(&store->context->pool, entry, store->key_at + entry->key_size);
+    size_t key_room = aligned8(entry->key_size);
+    pool_give(&store->context->pool, (char *)entry - key_room, key_room + store->entry_size);
 }
 
 static bool has_timers(const struct agenda *agenda) {

@@ -31,7 +31,7 @@ static inline unsigned key_group(struct key key) {
 /* One of a key's fields; WEIR_ABSENT if it has not so many. */
 weir_value key_field(weir_text key, size_t index);
 
-/* Behind it lie what the store has offsets for. */
+/* Its key lies before it, and behind it what the store has offsets for. */
 struct entry {
     uint32_t hash, key_size;
     uint32_t change; /* 1 more than its place among the group's changes, or 0 */
@@ -66,7 +66,7 @@ struct store {
     struct entry *current;
     uint64_t uses;             /* counts the plugin's requests for state and timers */
     size_t agenda_at, used_at; /* 0 if entries have none */
-    size_t slice_at[LARGEST_FAMILY], key_at;
+    size_t slice_at[LARGEST_FAMILY], entry_size;
     int64_t ttl, now; /* in event time */
     size_t table_size;
     size_t sweep_group, sweep_slot;
@@ -120,8 +120,8 @@ static inline void *entry_slice(const struct store *store, const struct entry *e
     return (char *)entry + store->slice_at[member];
 }
 
-static inline weir_text entry_key(const struct store *store, const struct entry *entry) {
-    return (weir_text){(const char *)entry + store->key_at, entry->key_size};
+static inline weir_text entry_key(const struct entry *entry) {
+    return (weir_text){(const char *)entry - entry->key_size, entry->key_size};
 }
 
 /* Whether it has timers or held rows. */

@@ -23,28 +23,26 @@ static bool timer_equal(const struct timer *a, const struct timer *b) {
 static inline bool appointment_before(const struct appointment *a, const struct appointment *b) {
     if (a->time != b->time)
         return a->time < b->time;
-    if (a->prefix != b->prefix)
-        return a->prefix < b->prefix;
-    return text_compare((weir_text){a->key, a->key_size}, (weir_text){b->key, b->key_size}) < 0;
+    if (a->prefix[0] != b->prefix[0])
+        return a->prefix[0] < b->prefix[0];
+    if (a->prefix[1] != b->prefix[1])
+        return a->prefix[1] < b->prefix[1];
+    return text_compare(entry_key(a->entry), entry_key(b->entry)) < 0;
 }
 
 DEFINE_HEAP(list, struct timer, timer_before)
 DEFINE_HEAP(queue, struct appointment, appointment_before)
 
-static struct entry *entry_of(const struct store *store, const struct appointment *appointment) {
-    return (struct entry *)(appointment->key - store->key_at);
-}
-
 /* An entry has an appointment for its first timer, and may have ones for later timers too. */
 static void appoint(struct store *store, struct entry *entry, weir_clock clock,
                     struct timer *timer) {
     timer->appointed = true;
-    weir_text key = entry_key(store, entry);
-    uint64_t prefix = 0;
-    put_bytes((char *)&prefix, key.data, LESSER(key.size, sizeof prefix));
+    weir_text key = entry_key(entry);
+    uint64_t prefix[2] = {0};
+    put_bytes((char *)prefix, key.data, LESSER(key.size, sizeof prefix));
     __auto_type queue = &store->timers.queues[clock];
     VECTOR_PUSH(*queue) =
-        (struct appointment){timer->time, be64toh(prefix), key.data, entry->key_size};
+        (struct appointment){timer->time, {be64toh(prefix[0]), be64toh(prefix[1])}, entry};
     queue_rise(queue->items, queue->count);
     entry_agenda(store, entry)->pins++;
 }
@@ -105,7 +103,7 @@ void timers_set_for_all(struct store *store, weir_clock clock, int64_t time) {
 static void drop_stale(struct store *store, weir_clock clock) {
     __auto_type queue = &store->timers.queues[clock];
     while (queue->count) {
-        struct entry *entry = entry_of(store, queue->items);
+        struct entry *entry = queue->items->entry;
         struct agenda *agenda = entry_agenda(store, entry);
         const struct timer_list *list = &agenda->timers[clock];
         if (list->count && list->items->time == queue->items->time)
@@ -118,7 +116,7 @@ static void drop_stale(struct store *store, weir_clock clock) {
 }
 
 struct timer timers_take(struct store *store, weir_clock clock) {
-    struct entry *entry = entry_of(store, store->timers.queues[clock].items);
+    struct entry *entry = store->timers.queues[clock].items->entry;
     store_enter(store, entry);
     store_change(store, entry);
     struct timer_list *list = &entry_agenda(store, entry)->timers[clock];

@@ -28,9 +28,8 @@ struct timer_list {
 
 struct appointment {
     int64_t time;
-    uint64_t prefix; /* of the key, so that a comparison seldom needs the entry */
-    const char *key;
-    uint32_t key_size;
+    uint64_t prefix[2]; /* of the key, so that a comparison seldom needs the entry */
+    struct entry *entry;
 };
 
 struct timers {
