@@ -7,7 +7,7 @@
 
 enum {
     LIVE = 0x100, /* the type of a cell whose `integer` is a place */
-    MOST_LIVE = 32768,
+    MOST_LIVE = 8192,
     PUT_AWAY_AT_ONCE = 256,
 };
 

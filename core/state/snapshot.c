@@ -87,9 +87,26 @@ static bool has_content(const struct store *store, const struct entry *entry) {
     return entry->live || entry_is_pending(store, entry);
 }
 
+/* Asks for an entry, and for what a nearer one's state may point to; a prefetch of any other number
+ * does no harm. A compiler drops a call that only prefetches. */
+__attribute__((always_inline)) static inline void
+prefetch(const struct store *store, const struct entry *far, const struct entry *near) {
+    if (far) {
+        __builtin_prefetch((const char *)far - sizeof(uint64_t));
+        __builtin_prefetch(entry_slice(store, far, 0));
+    }
+    if (near && store->entry_size > store->slice_at[0]) {
+        const void *pointer;
+        memcpy(&pointer, entry_slice(store, near, 0), sizeof pointer);
+        __builtin_prefetch(pointer);
+    }
+}
+
 static void write_whole(struct workbench *bench, const struct group *group, struct packer *packer) {
     for (size_t i = 0; i <= group->mask; i++) {
-        __builtin_prefetch(group->slots[(i + 2 * (size_t)PREFETCH_DISTANCE) & group->mask].entry);
+        prefetch(bench->store,
+                 group->slots[(i + 4 * (size_t)PREFETCH_DISTANCE) & group->mask].entry,
+                 group->slots[(i + 2 * (size_t)PREFETCH_DISTANCE) & group->mask].entry);
         struct entry *entry = group->slots[i].entry;
         if (entry && has_content(bench->store, entry))
             write_entry(bench, entry, packer);
@@ -98,10 +115,12 @@ static void write_whole(struct workbench *bench, const struct group *group, stru
 
 static void write_changes(struct workbench *bench, const struct group *group,
                           struct packer *packer) {
+    struct entry *const *changes = group->changes.items;
     for (size_t i = 0; i < group->changes.count; i++) {
-        if (i + PREFETCH_DISTANCE < group->changes.count)
-            __builtin_prefetch(group->changes.items[i + PREFETCH_DISTANCE]);
-        write_entry(bench, group->changes.items[i], packer);
+        if (i + 2 * (size_t)PREFETCH_DISTANCE < group->changes.count)
+            prefetch(bench->store, changes[i + 2 * (size_t)PREFETCH_DISTANCE],
+                     changes[i + PREFETCH_DISTANCE]);
+        write_entry(bench, changes[i], packer);
     }
 }
 

@@ -45,7 +45,7 @@ def lookup(bench):
     count = bench.scaled(MILLION)
     write_lines(bench, "rows.csv", ["id,name,zone", *(f"card-{n},Holder {n},{n % 9}" for n in range(count))])
     records = [f'{{"id":"card-{dice.randrange(count)}","fare":2.5}}' for _ in range(count)]
-    return added_cost(bench, f"random keys in {count:,} rows", "", records, 4)
+    return added_cost(bench, f"random keys in {count:,} rows", "", records, 16)
 
 
 def nearest(bench):

@@ -196,6 +196,21 @@ WINDOWS = [
 ]
 
 
+# Reasons that hold for every case with these words in its name.
+REASONS = {
+    "changing": "each record has a shape of its own",
+    "million keys": "the state is far larger than the caches",
+    "unsorted": "every record is copied and sorted",
+    "weir.sleep": "each record is copied, and gets a coroutine",
+    "20 stages": "it does twenty times the work",
+    "whole records": "each record is written out as its key",
+}
+
+
+def reason_for(case):
+    return case.why or next((reason for words, reason in REASONS.items() if words in case.name), "")
+
+
 def conf_of(case, path):
     stages = [case.stages] if isinstance(case.stages, str) else case.stages
     source = case.source if case.source.startswith("use") else f'use = "file"; path = "{path}"; {case.source}'
@@ -238,6 +253,6 @@ def measure(bench):
         large, size = run_case(bench, case, count, bench.runs)
         pace = large.cpu * 1e9 / size
         ratio, growth = pace / pace_of.setdefault(case.nearest, pace), large.cpu / small.cpu
-        notes = [f"slow: {case.why}" if case.why else "SLOW"] * (ratio > WORST_RATIO)
+        notes = [f"slow: {reason_for(case)}" if reason_for(case) else "SLOW"] * (ratio > WORST_RATIO)
         notes += ["GROWS"] * (growth > WORST_GROWTH)
         yield dict(zip(COLUMNS, (case.name, case.through, *large, pace, case.nearest, ratio, growth, ", ".join(notes))))
