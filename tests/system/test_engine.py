@@ -303,3 +303,13 @@ def test_what_is_late_after_a_stage_that_waits_is_as_without_the_wait(weir):
         outputs.add((weir.text(), weir.text("pipeline.state/rejected.jsonl")))
     assert len(outputs) == 1
     assert "nap: its calls may time out" in weir.command("check", "pipeline.conf").stdout
+
+
+def test_a_sink_that_refuses_one_record_of_a_hundred_gets_the_rest_once(weir):
+    weir.write("in.jsonl", [{"n": n} for n in range(100)])
+    weir.write("picky.lua", 'return { write = function(r) io.open("tried", "a"):write(r.n, "\\n"):close()\n'
+                            'if r.n == 42 then error("refused") end end }')
+    weir.run('sources = { input = { use = "file"; path = "in.jsonl"; }; };'
+             'sinks = { out = { use = "./picky.lua"; trusted = true; }; };', exit=3)
+    assert weir.records("tried") == list(range(100))
+    assert [(error["stage"], error["record"]) for error in weir.rejected()] == [("out", {"n": 42})]
