@@ -7,6 +7,7 @@ PLUGIN_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^weir_ent
 
 noinst_LTLIBRARIES =
 plugin_LTLIBRARIES =
+BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = autogen.sh
 
@@ -15,6 +16,13 @@ include lua/local.mk
 include core/local.mk
 include core/http/local.mk
 include core/table/local.mk
+include plugins/connectors/shared/local.mk
+include plugins/connectors/http/local.mk
+include plugins/connectors/kafka/local.mk
+include plugins/connectors/mqtt/local.mk
+include plugins/connectors/nats/local.mk
+include plugins/connectors/socket/local.mk
+include plugins/connectors/sql/local.mk
 include plugins/file/local.mk
 include plugins/formats/local.mk
 include plugins/sources/local.mk

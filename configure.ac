@@ -29,6 +29,22 @@ PKG_CHECK_MODULES([LUA], [lua5.4], [],
   [PKG_CHECK_MODULES([LUA], [lua-5.4], [], [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5])])])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_WARN([without CUnit, "make check" will not build])])
 
+# WEIR_OPTIONAL(NAME, PACKAGES, PLUGINS): a library without which only those plugins are left out.
+AC_DEFUN([WEIR_OPTIONAL], [
+  PKG_CHECK_MODULES([$1], [$2], [have_$1=yes],
+    [have_$1=no; AC_MSG_WARN([without $2, $3 will not be built])])
+  AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
+WEIR_OPTIONAL([KAFKA], [rdkafka >= 1.8], [kafka])
+WEIR_OPTIONAL([NATS], [libnats >= 3.4], [nats])
+WEIR_OPTIONAL([MQTT], [libmosquitto >= 2.0], [mqtt])
+WEIR_OPTIONAL([MICROHTTPD], [libmicrohttpd >= 0.9.75], [the http source])
+WEIR_OPTIONAL([SQLITE], [sqlite3 >= 3.35], [sqlite])
+WEIR_OPTIONAL([POSTGRES], [libpq >= 12], [postgres])
+WEIR_OPTIONAL([PROTOBUF], [libprotobuf-c >= 1.3], [gtfs_realtime and numaflow])
+WEIR_OPTIONAL([NGHTTP2], [libnghttp2], [numaflow])
+AC_PATH_PROG([PROTOC_C], [protoc-c])
+AM_CONDITIONAL([HAVE_PROTOC], [test "$have_PROTOBUF" = yes && test -n "$PROTOC_C"])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat-security"
 # A callback takes what its signature gives it, and a table's last members are often left zero.

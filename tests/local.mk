@@ -19,13 +19,21 @@ tests_unit_run_SOURCES = \
 	tests/unit/text.c \
 	tests/unit/time.c
 
+RUN_PYTEST = WEIR='$(abs_builddir)/weir' CC='$(CC)' PYTHONDONTWRITEBYTECODE=1 \
+	$(PYTEST) -q $(PYTEST_FLAGS)
+
 # make check PYTEST_FLAGS="-k csv" runs fewer of the system tests.
 check-local: $(check_PROGRAMS)
 	tests/unit/run
-	WEIR='$(abs_builddir)/weir' CC='$(CC)' PYTHONDONTWRITEBYTECODE=1 \
-		$(PYTEST) -q $(PYTEST_FLAGS) '$(srcdir)/tests/system'
+	$(RUN_PYTEST) '$(srcdir)/tests/system'
 
-EXTRA_DIST += docs examples quickstart.sh scripts setup.cfg tests/bench tests/system
+# make interop NAME=kafka tests against that server alone.
+.PHONY: interop
+interop: all
+	$(RUN_PYTEST) '$(srcdir)/tests/interop/$(NAME)'
+
+EXTRA_DIST += docs examples quickstart.sh scripts setup.cfg tests/bench tests/conftest.py \
+	tests/interop tests/system
 
 # Leaves out what running the tests and examples in a checkout has made.
 dist-hook:

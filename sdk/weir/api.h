@@ -108,6 +108,12 @@ typedef struct weir_api {
     const weir_record *(*table_nearest)(weir_host *, const weir_table *, double latitude,
                                         double longitude, double *meters);
     const weir_record *const *(*table_rows)(weir_host *, const weir_table *, size_t *count);
+
+    void (*message)(weir_host *, uint32_t partition, uint64_t number, weir_text body,
+                    const weir_record *extra);
+    uint32_t (*connection_open)(weir_host *, const char *label);
+    bool (*stopping)(weir_host *);
+    void (*halt)(weir_host *, const char *format, va_list);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

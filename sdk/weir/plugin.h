@@ -76,6 +76,10 @@ typedef enum weir_trait {
     /* Transform: at the end of the input, each key that still has state gets a timer for
      * WEIR_TIME_END - 1. Setting one beforehand would keep the key for ever. */
     WEIR_ENDS_KEYS = 1 << 16,
+    /* Format: each row ends in a line break, which a message can do without. */
+    WEIR_ENDS_LINES = 1 << 17,
+    /* Sink: cannot revise what it has written, so its format is told that the run is endless. */
+    WEIR_APPENDS = 1 << 18,
 } weir_trait;
 
 /* What configure() may change, now that it knows the options. Text must outlast the instance. */
@@ -84,8 +88,9 @@ typedef struct weir_setup {
     uint32_t traits;       /* starts as the descriptor's */
     const char *format;    /* the format to use if the pipeline names none */
     const char *extension; /* a hint from a source or sink to its format, such as "tsv" */
-    const char *caveat;    /* for `weir check`: why delivery is not exactly once */
+    const char *caveat;    /* for `weir check`: why delivery is not exactly once, if it is not */
     const char *wall_time; /* for `weir check`: why results can depend on wall time */
+    bool loses;            /* with a caveat: records can be lost, and not only repeated */
 } weir_setup;
 
 /* Memory that the host keeps for a plugin, zeroed at first. Without save and load it must hold no
@@ -224,10 +229,11 @@ struct weir_plugin {
     weir_status (*write)(void *self, weir_host *host, const weir_encoded *encoded);
     /* Sink: makes all that it was given durable but not yet visible, and says in `token` (null at
      * first; it may point into scratch memory) what commit() needs. `last` means that the input has
-     * ended. May block, but see weir_sync(). */
+     * ended. May block, but see weir_sync(). Source: says in `token` how far it has read. */
     weir_status (*prepare)(void *self, weir_host *host, bool last, weir_value *token);
     /* Sink: makes what was prepared visible. More rows may have come since, but no other prepare().
-     * After a crash it runs again, right after open(), so it must be idempotent. May block. */
+     * After a crash it runs again, right after open(), so it must be idempotent. May block.
+     * Source: the same, to acknowledge what it had read. */
     weir_status (*commit)(void *self, weir_host *host, weir_value token);
     /* Sink: discards what an earlier run wrote after its last checkpoint. Runs at every start,
      * after open() and that repeated commit(). May block. */
@@ -254,6 +260,11 @@ struct weir_plugin {
 
     /* Transform, sink: a deferred call has been completed. `row` is NULL for a timer's. */
     weir_status (*resume)(void *self, weir_host *host, const weir_row *row, void *data);
+
+    /* Sink that goes on delivering after commit(): the run is about to end or stop, so it waits
+     * until all has arrived. Once weir_stopping() it may give WEIR_WAIT, and leave the rest to the
+     * next run. If the sink has called weir_wake(), another checkpoint follows. */
+    weir_status (*flush)(void *self, weir_host *host);
 };
 
 #define WEIR_DESCRIPTOR .size = sizeof(weir_plugin), .option_stride = sizeof(weir_option)

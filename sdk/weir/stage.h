@@ -20,7 +20,7 @@ struct weir_facts {
     bool resumed; /* from open() on: the stage's state came from a checkpoint */
 };
 
-/* Facts about the stage. They last as long as the instance. */
+/* Facts about the stage. They last as long as the instance, and any thread may ask. */
 static inline const weir_facts *weir_about(weir_host *host) {
     return host->api->about(host);
 }
@@ -88,6 +88,20 @@ WEIR_PRINTF(2) static inline weir_status weir_retry(weir_host *host, const char 
     return status;
 }
 
+/* Fails the run at once. Any thread may call it, from open() to close(). */
+WEIR_PRINTF(2) static inline void weir_halt(weir_host *host, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    host->api->halt(host, format, arguments);
+    va_end(arguments);
+}
+
+/* Whether the run has been told to stop or has failed, so that a callback should give up waiting.
+ * Any thread may call it, from open() to close(). */
+static inline bool weir_stopping(weir_host *host) {
+    return host->api->stopping(host);
+}
+
 /* In configure(): a mistake at the line of `option`, or of "option.member" in a group. */
 WEIR_PRINTF(3)
 static inline weir_status weir_mistake(weir_host *host, const char *option, const char *format,
@@ -104,7 +118,7 @@ typedef enum weir_level {
     WEIR_WARNING,
 } weir_level;
 
-/* Writes a line to standard error under the stage's name. */
+/* Writes a line to standard error under the stage's name. Any thread may call it. */
 WEIR_PRINTF(3)
 static inline void weir_log(weir_host *host, weir_level level, const char *format, ...) {
     va_list arguments;

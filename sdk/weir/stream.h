@@ -12,6 +12,20 @@ static inline uint32_t weir_partition_open(weir_host *host, const char *label) {
     return host->api->partition_open(host, label);
 }
 
+/* A partition that holds no watermark back, since it is one of many that come and go. */
+static inline uint32_t weir_connection_open(weir_host *host, const char *label) {
+    return host->api->connection_open(host, label);
+}
+
+/* In read(): copies a message, which the format reads as a whole input of its own. The fields of
+ * `extra`, which is NULL or in scratch memory, are set on each of its records. `partition` may be 0
+ * for none; otherwise `number`, such as an offset, follows its label in messages. One read() may
+ * give many messages of one partition, and then no other bytes. */
+static inline void weir_message(weir_host *host, uint32_t partition, uint64_t number,
+                                weir_text body, const weir_record *extra) {
+    host->api->message(host, partition, number, body, extra);
+}
+
 /* Where to put a partition's next bytes. One read() may fill one partition, once. */
 static inline char *weir_partition_buffer(weir_host *host, uint32_t partition, size_t *capacity) {
     return host->api->partition_buffer(host, partition, capacity);
@@ -40,7 +54,8 @@ static inline void weir_wake_after(weir_host *host, int64_t delay) {
     host->api->wake_after(host, delay);
 }
 
-/* Has read() run again. The one function that any thread may call, from open() to close(). */
+/* Has a source's read() run again, or asks for a checkpoint and so for a sink's prepare(). Any
+ * thread may call it, from open() to close(). */
 static inline void weir_wake(weir_host *host) {
     host->api->wake(host);
 }

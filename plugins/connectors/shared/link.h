@@ -1,0 +1,71 @@
+/* A connector's tie to its server: a thread that connects again, with back-off, when it is lost.
+ * Any thread may call these functions, from link_open() to link_close(). */
+#ifndef CONNECTORS_LINK_H
+#define CONNECTORS_LINK_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <weir.h>
+
+struct link {
+    weir_host *host; /* NULL while it is not open */
+    char server[256];
+    int closed; /* a descriptor that becomes readable when the link is to end */
+    atomic_bool closing, failed, down;
+
+    /* The rest is the link's own. */
+    void (*session)(void *data);
+    void *data;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    int64_t backoff, reported;
+};
+
+/* In open(). `server` names it in messages, less any user, password and query if it is a URL. */
+weir_status link_open(struct link *link, weir_host *host, const char *server);
+/* Runs `session` on a thread, and again after a pause whenever it returns, until the link closes or
+ * fails. It should connect, call link_up(), and work until link_lost() or `closing`. A library that
+ * reconnects by itself needs no session. */
+void link_start(struct link *link, void (*session)(void *data), void *data);
+/* Tells the session to end, and does not wait. */
+void link_interrupt(struct link *link);
+/* In close(), whether or not it was opened. Waits for the session. */
+void link_close(struct link *link);
+
+/* The server works. */
+void link_up(struct link *link);
+/* The server is away. Logs that with its name, at most once a minute. Gives false. */
+WEIR_PRINTF(2) bool link_lost(struct link *link, const char *format, ...);
+/* Trying again is no use, as with a wrong password, so the run fails. Gives false. */
+WEIR_PRINTF(2) bool link_fail(struct link *link, const char *format, ...);
+
+/* Waits up to `timeout` milliseconds, or -1 for ever, for poll() events on a descriptor, which may
+ * be -1. Gives those that came, 0 after the timeout, or -1 once the link is closing. */
+int link_wait(struct link *link, int descriptor, short events, int timeout);
+
+/* Milliseconds that never jump. */
+int64_t steady_time(void);
+
+/* Options that mean the same in every connector. Each is NULL unless it is given. */
+struct credentials {
+    const char *user, *password;
+    const char *ca_file, *cert_file, *key_file;
+};
+
+#define CREDENTIAL_OPTION(at, member, kind, ...)                                                   \
+    {                                                                                              \
+        .name = #member, .type = WEIR_OPTION_##kind,                                               \
+        .offset = (at) + offsetof(struct credentials, member), __VA_ARGS__                         \
+    }
+
+#define LOGIN_OPTIONS(at)                                                                          \
+    CREDENTIAL_OPTION(at, user, TEXT, .help = "The name to log in with"),                          \
+        CREDENTIAL_OPTION(at, password, TEXT, .flags = WEIR_SECRET,                                \
+                          .help = "Its password; write \"${NAME}\" to take it from the environment")
+
+#define TLS_OPTIONS(at)                                                                            \
+    CREDENTIAL_OPTION(at, ca_file, PATH, .help = "Certificates to trust, not the system's"),       \
+        CREDENTIAL_OPTION(at, cert_file, PATH, .help = "This end's certificate, as PEM"),          \
+        CREDENTIAL_OPTION(at, key_file, PATH, .help = "That certificate's private key")
+
+#endif
