@@ -66,6 +66,7 @@ core_libcore_la_SOURCES = \
 	core/engine/keying.c core/engine/keying.h \
 	core/engine/labels.c core/engine/labels.h \
 	core/engine/lane.c core/engine/lane.h \
+	core/engine/letters.c core/engine/letters.h \
 	core/engine/lookups.c core/engine/lookups.h \
 	core/engine/merge.c core/engine/merge.h \
 	core/engine/outfall.c core/engine/outfall.h \

@@ -42,23 +42,38 @@ static void print_reason(const struct stage *stage, const char *otherwise) {
     printf("    %s: %s\n", stage->name, caveat ? caveat : otherwise);
 }
 
+enum guarantee {
+    EXACTLY_ONCE,
+    AT_LEAST_ONCE,
+    AT_MOST_ONCE,
+};
+
+static enum guarantee guarantee_of(const struct stage *stage) {
+    const weir_setup *setup = &stage->parts[PART_MAIN].setup;
+    if (setup->loses || (stage->kind == WEIR_SOURCE && !stage_has(stage, WEIR_REPLAYS)))
+        return AT_MOST_ONCE;
+    return (stage->kind == WEIR_SOURCE ? setup->caveat != NULL
+                                       : !stage_has(stage, WEIR_TRANSACTIONAL))
+               ? AT_LEAST_ONCE
+               : EXACTLY_ONCE;
+}
+
 static void print_delivery(const struct stage *sink) {
+    static const char *const names[] = {"exactly once", "at least once", "at most once"};
     const struct plan *plan = sink->plan;
-    bool *reaches = NEW_ARRAY(bool, plan->stages.count), replays = true;
+    bool *reaches = NEW_ARRAY(bool, plan->stages.count);
     mark_upstream(sink, reaches);
+    enum guarantee weakest = guarantee_of(sink);
     for (size_t i = 0; i < plan->source_count; i++)
-        replays &= !reaches[i] || stage_has(plan->stages.items[i], WEIR_REPLAYS);
-    bool transactional = stage_has(sink, WEIR_TRANSACTIONAL);
-    printf("  %s: %s\n", sink->name,
-           !replays        ? "at most once"
-           : transactional ? "exactly once"
-                           : "at least once");
-    if (replays && transactional)
+        if (reaches[i])
+            weakest = GREATER(weakest, guarantee_of(plan->stages.items[i]));
+    printf("  %s: %s\n", sink->name, names[weakest]);
+    if (weakest == EXACTLY_ONCE)
         printf("    its sources can be read again, and it shows only committed records\n");
     for (size_t i = 0; i < plan->source_count; i++)
-        if (reaches[i] && !stage_has(plan->stages.items[i], WEIR_REPLAYS))
+        if (reaches[i] && guarantee_of(plan->stages.items[i]) != EXACTLY_ONCE)
             print_reason(plan->stages.items[i], "what it gave cannot be read again after a crash");
-    if (!transactional)
+    if (guarantee_of(sink) != EXACTLY_ONCE)
         print_reason(sink, "it writes at once, so a failure can repeat records");
     free(reaches);
 }

@@ -98,7 +98,8 @@ static void save_state(struct barrier *barrier, const char *name, struct store *
 void barrier_pass(struct barrier *barrier, struct context *context) {
     struct instance *instance = context_head(context);
     const char *name = space_name(context->scratch, context->step);
-    if (instance->plugin->kind == WEIR_SINK) {
+    if (instance->plugin->kind == WEIR_SINK ||
+        (instance->plugin->kind == WEIR_SOURCE && instance->plugin->prepare)) {
         weir_value token = weir_null();
         store_select_whole(context->store);
         if (instance->plugin->prepare)

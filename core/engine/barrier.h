@@ -50,7 +50,7 @@ void barrier_note_spilled(struct barrier *barrier, const char *space, weir_value
 /* Has a file synced before the checkpoint is published. The descriptor is duplicated. */
 bool barrier_sync(struct barrier *barrier, int descriptor, const char *path,
                   struct problem *problem);
-/* Has a sink prepare, and saves the context's state. Its scratch memory must be set. */
+/* Has a sink or source prepare, and saves the context's state. Its scratch memory must be set. */
 void barrier_pass(struct barrier *barrier, struct context *context);
 
 /* Syncs the files, and publishes all that was gathered. */

@@ -32,6 +32,7 @@ void batch_release(struct batch *batch) {
         free(batch->marks.items);
     free(batch->moments.items);
     free(batch->reading.opened.items);
+    free(batch->reading.letters.items);
     free(batch->encoding.rows.items);
     free(batch->encoding.ends.items);
     free(batch->bytes.data);

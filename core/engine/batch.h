@@ -50,6 +50,13 @@ int moment_compare(const struct moment *a, const struct moment *b);
 typedef VECTOR(weir_row) row_list;
 typedef VECTOR(uint32_t) partition_list;
 
+/* From weir_message(). */
+struct letter {
+    weir_text body;
+    uint64_t origin;
+    const weir_record *extra;
+};
+
 /* What a source did in one read(), on the way to the sequencer. */
 struct reading {
     uint32_t partition; /* of the rows */
@@ -58,6 +65,8 @@ struct reading {
     bool parsed; /* the rows have been through `parse` in an earlier run */
     weir_chunk chunk;
     size_t line_count;
+    VECTOR(struct letter) letters; /* instead of a chunk */
+    const struct letter *letter;   /* the one being decoded */
 };
 
 /* Rows as bytes, on the way to a formatted sink. */
@@ -66,6 +75,7 @@ struct encoding {
     uint64_t layout_version;
     row_list rows;
     VECTOR(size_t) ends;
+    const weir_row *shown, *whole; /* the rows as the format sees them, and as the sink does */
 };
 
 /* It does not change once it has been handed on, unless it has just one owner. */
@@ -119,6 +129,13 @@ static inline void batch_add(struct batch *batch, weir_row row) {
         batch->has_side_rows = true;
         batch->error_count += row.port == ERRORS_PORT;
     }
+}
+
+/* One of the rows that a format is encoding, with the fields that it was not shown. Any other row
+ * is given back as it is. */
+static inline const weir_row *encoding_whole_row(const struct batch *out, const weir_row *row) {
+    size_t index = ((uintptr_t)row - (uintptr_t)out->encoding.shown) / sizeof *row;
+    return out->encoding.shown && index < out->rows_taken ? &out->encoding.whole[index] : row;
 }
 
 /* Takes the rows out of a batch that has one owner, so that they can be put back changed. The

@@ -15,38 +15,62 @@ enum {
 /* An endless run's output waits for its checkpoints. */
 #define LONGEST_REST (5 * SECOND)
 
-static bool commit_sink(struct account *account, weir_value notes, bool recovering) {
+/* A call into a source or sink between two of its turns. */
+struct errand {
+    weir_status (*run)(struct errand *errand, struct instance *instance);
+    weir_value notes;
+    bool recovering;
+    bool unfinished; /* one of them gave WEIR_WAIT */
+};
+
+static bool send_on(struct errand *errand, struct account *account) {
     struct step *step = account->keepers.items[0];
     struct context *context = step_claim(step);
-    struct instance *sink = context_head(context);
     struct arena scratch = {0};
     context->scratch = &scratch;
     store_select_whole(context->store);
-    weir_value token = value_member(space_notes(notes, account->stage->name), "token");
-    if (sink->plugin->commit && token.type != WEIR_ABSENT &&
-        (!recovering || context->facts.resumed))
-        context_check(context, sink->plugin->commit(sink->self, &sink->host, token));
-    if (recovering && sink->plugin->abort && context->status == WEIR_OK)
-        context_check(context, sink->plugin->abort(sink->self, &sink->host));
+    weir_status status = errand->run(errand, context_head(context));
+    errand->unfinished |= status == WEIR_WAIT;
+    context_check(context, status);
     context->scratch = &context->lasting;
     arena_free(&scratch);
-    bool committed = engine_check(account->engine, context);
+    bool sound = engine_check(account->engine, context);
     step_yield(step);
-    return committed;
+    return sound;
 }
 
-static bool commit_sinks(struct engine *engine, weir_value notes, bool recovering) {
+static bool send_to_all(struct engine *engine, weir_kind kind, struct errand *errand) {
     for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
         struct account *account = &engine->accounts[i];
-        if (account->stage->kind == WEIR_SINK && account->keepers.count &&
-            !commit_sink(account, notes, recovering))
+        const struct stage *stage = account->stage;
+        if (stage->kind == kind && account->keepers.count &&
+            (kind == WEIR_SINK || stage->parts[PART_MAIN].plugin->commit) &&
+            !send_on(errand, account))
             return false;
     }
     return true;
 }
 
-bool committer_recover(struct engine *engine) {
-    return commit_sinks(engine, engine->setup.notes, true);
+static weir_status commit(struct errand *errand, struct instance *instance) {
+    const weir_plugin *plugin = instance->plugin;
+    struct context *context = instance->context;
+    weir_value token = value_member(space_notes(errand->notes, context->facts.stage), "token");
+    if (plugin->commit && token.type != WEIR_ABSENT &&
+        (!errand->recovering || context->facts.resumed))
+        context_check(context, plugin->commit(instance->self, &instance->host, token));
+    return errand->recovering && plugin->abort && context->status == WEIR_OK
+               ? plugin->abort(instance->self, &instance->host)
+               : WEIR_OK;
+}
+
+static weir_status flush(struct errand *errand, struct instance *sink) {
+    return sink->plugin->flush ? sink->plugin->flush(sink->self, &sink->host) : WEIR_OK;
+}
+
+bool committer_recover(struct engine *engine, bool only_sinks) {
+    struct errand errand = {commit, engine->setup.notes, .recovering = true};
+    return send_to_all(engine, WEIR_SINK, &errand) &&
+           (only_sinks || send_to_all(engine, WEIR_SOURCE, &errand));
 }
 
 static bool check_fields(struct engine *engine, bool end) {
@@ -89,7 +113,7 @@ static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_
     barrier->final = final;
     pthread_mutex_lock(&engine->lock);
     engine->barrier = barrier;
-    engine->changed = false;
+    engine->changed = engine->sink_has_news = false;
     scheduler_notify(engine);
     while (!barrier->arrived && !engine->failed)
         wait_for_news(engine, ROUND);
@@ -108,8 +132,35 @@ static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_
     struct problem problem;
     bool published = barrier_publish(barrier, vault, &problem);
     barrier_free(barrier);
-    return published ? commit_sinks(engine, vault->notes, false)
-                     : engine_fail(engine, OUTCOME_FAILED, problem.text);
+    if (!published)
+        return engine_fail(engine, OUTCOME_FAILED, problem.text);
+    struct errand errand = {commit, vault->notes};
+    return send_to_all(engine, WEIR_SINK, &errand) && send_to_all(engine, WEIR_SOURCE, &errand);
+}
+
+static bool any_sink_flushes(const struct plan *plan) {
+    for (size_t i = 0; i < plan->stages.count; i++)
+        if (plan->stages.items[i]->parts[PART_MAIN].plugin->flush)
+            return true;
+    return false;
+}
+
+/* What a server refuses after a commit needs another checkpoint, whose records another sink may
+ * have to deliver. The run is over only once nothing of the kind is left. */
+static bool conclude(struct engine *engine, bool last) {
+    struct errand flushing = {flush};
+    int64_t pause;
+    for (bool goes_on = any_sink_flushes(engine->setup.plan); goes_on;) {
+        if (!take_checkpoint(engine, false, false, &pause) ||
+            !send_to_all(engine, WEIR_SINK, &flushing))
+            return false;
+        pthread_mutex_lock(&engine->lock);
+        goes_on = engine->sink_has_news && !flushing.unfinished;
+        pthread_mutex_unlock(&engine->lock);
+    }
+    last &= !flushing.unfinished;
+    return take_checkpoint(engine, last, true, &pause) &&
+           send_to_all(engine, WEIR_SINK, &flushing) && last;
 }
 
 struct situation {
@@ -143,12 +194,12 @@ bool committer_run(struct engine *engine) {
         bool final = now.ended || now.stopping, last = now.ended && !plan->endless;
         if (now.failed || !check_fields(engine, now.ended || (final && plan->endless)))
             return false;
-        if (engine->setup.vault && (final || now.due)) {
+        if (final)
+            return engine->setup.vault ? conclude(engine, last) : last;
+        if (now.due) {
             last_time = clock_steady();
-            if (!take_checkpoint(engine, last, final, &pause))
+            if (!take_checkpoint(engine, false, false, &pause))
                 return false;
         }
-        if (final)
-            return last;
     }
 }

@@ -4,8 +4,8 @@
 
 #include "engine/engine.h"
 
-/* Has each sink commit the restored checkpoint again, and discard what came after it. */
-bool committer_recover(struct engine *engine);
+/* Has sinks and then sources commit the restored checkpoint again, and discard what came after. */
+bool committer_recover(struct engine *engine, bool only_sinks);
 
 /* Takes checkpoints while workers run, until the end, a stop or a failure. True at the end. */
 bool committer_run(struct engine *engine);

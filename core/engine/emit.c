@@ -50,9 +50,11 @@ reject(weir_host *host, const weir_row *row, weir_text raw, const char *format, 
     }
     if (context->facts.kind != context->step->account->stage->kind)
         problem_set(&error, PARSE_ERROR "%s", error.text);
-    weir_row cause = row ? *row : (weir_row){.time = context->turn.time};
+    weir_row cause = row ? *encoding_whole_row(out, row) : (weir_row){.time = context->turn.time};
     if (cause.record && cause.record == context->turn.abridged)
         cause.record = context->turn.whole->record;
+    if (out->reading.letter)
+        cause.origin = out->reading.letter->origin;
     if (!cause.origin)
         cause.origin = out->reading.chunk.origin;
     /* A format may have begun to write the row. */

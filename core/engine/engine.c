@@ -21,7 +21,25 @@
 
 static weir_api api = {sizeof api};
 
+static bool is_stopping(weir_host *host) {
+    struct engine *engine = context_of(host)->step->engine;
+    pthread_mutex_lock(&engine->lock);
+    bool stopping = engine->stopping || engine->halted;
+    pthread_mutex_unlock(&engine->lock);
+    return stopping;
+}
+
+__attribute__((format(printf, 2, 0))) static void halt(weir_host *host, const char *format,
+                                                       va_list arguments) {
+    struct problem problem;
+    problem_vset(&problem, format, arguments);
+    problem_set(&problem, "%s: %s", weir_about(host)->stage, problem.text);
+    engine_fail(context_of(host)->step->engine, OUTCOME_FAILED, problem.text);
+}
+
 static void assemble_api(void) {
+    api.stopping = is_stopping;
+    api.halt = halt;
     services_offer(&api);
     emit_offer(&api);
     keyed_offer(&api);
@@ -130,7 +148,7 @@ static bool open_all(struct engine *engine, bool only_sinks) {
     for (size_t i = 0; i < engine->steps.count; i++)
         if (engine->steps.items[i]->type->open)
             engine->steps.items[i]->type->open(engine->steps.items[i]);
-    return committer_recover(engine);
+    return committer_recover(engine, only_sinks);
 }
 
 static enum outcome close_all(struct engine *engine, bool ended) {
@@ -192,6 +210,13 @@ void engine_stop(struct engine *engine) {
     engine->stopping = true;
     pthread_cond_broadcast(&engine->news_came);
     scheduler_notify(engine);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void engine_ask_for_checkpoint(struct engine *engine) {
+    pthread_mutex_lock(&engine->lock);
+    engine->sink_has_news = true;
+    engine_note_change(engine);
     pthread_mutex_unlock(&engine->lock);
 }
 

@@ -62,6 +62,7 @@ struct engine {
     struct watch *alarm;
     int64_t alarm_time; /* on the steady clock */
     bool changed;       /* since the last barrier set out */
+    bool sink_has_news; /* since then */
     bool stopping, ended, halted;
     enum outcome outcome; /* of the first failure */
     bool failed;
@@ -80,6 +81,8 @@ void engine_free(struct engine *engine);
 
 /* These are for any thread that does not hold the lock. */
 void engine_stop(struct engine *engine);
+/* A sink has something to tell in its prepare(). */
+void engine_ask_for_checkpoint(struct engine *engine);
 /* Sends a wave even if there is no input, so that stages see the time. */
 void engine_tick(struct engine *engine);
 /* Whether every source waits, and all that they have given has passed. */

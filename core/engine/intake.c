@@ -3,11 +3,14 @@
 #include "base/units.h"
 #include "engine/barrier.h"
 #include "engine/emit.h"
+#include "engine/letters.h"
 #include "record/mapping.h"
 
 static struct batch *decode(struct step *step, struct context *context, struct batch *batch) {
     struct instance *format = context_head(context);
     const weir_chunk *chunk = &batch->reading.chunk;
+    if (batch->reading.letters.count)
+        letters_decode(context, context_direct(context, batch));
     if (!chunk->bytes.size)
         return batch;
     context_direct(context, batch);

@@ -46,14 +46,15 @@ static inline struct keyed_row keyed_row(const struct keyer *keyer, const struct
 static void deal(struct keyer *keyer, struct batch *out, struct share *shares) {
     VECTOR_RESERVE(keyer->numbers, out->rows.count + 1);
     uint32_t *ends[GROUP_COUNT], *numbers = keyer->numbers.items;
-    for (size_t lane = 0; lane < keyer->lane_count; numbers += shares[lane++].count)
+    const size_t lane_count = keyer->lane_count;
+    for (size_t lane = 0; lane < lane_count; numbers += shares[lane++].count)
         ends[lane] = numbers;
     for (uint32_t i = 0; i < out->rows.count; i++)
         *ends[keyer->lane_of[key_group(keyer->keys.items[i])]]++ = i;
 
     if (keyer->lane_count > 1)
         buffer_room(&out->bytes, out->rows.count * CACHE_LINE);
-    for (size_t lane = 0; lane < keyer->lane_count; lane++) {
+    for (size_t lane = 0; lane < lane_count; lane++) {
         struct share *share = &shares[lane];
         numbers = ends[lane] - share->count;
         if (keyer->lane_count == 1 || lane == out->home) {

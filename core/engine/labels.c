@@ -64,6 +64,10 @@ uint64_t labels_origin(struct labels *labels, const char *label) {
     return number << LINE_BITS | 1;
 }
 
+uint64_t labels_line(uint64_t origin, uint64_t line) {
+    return origin >> LINE_BITS << LINE_BITS | (line & ((UINT64_C(1) << LINE_BITS) - 1));
+}
+
 static int compare_origin(const void *origin, const void *label) {
     return ORDER_OF(*(const uint64_t *)origin >> LINE_BITS,
                     ((const struct origin_label *)label)->number);

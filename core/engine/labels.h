@@ -24,6 +24,8 @@ weir_value labels_save(struct labels *labels, struct arena *arena);
 
 /* The origin of the first line under a label. */
 uint64_t labels_origin(struct labels *labels, const char *label);
+/* Another line under the same label. */
+uint64_t labels_line(uint64_t origin, uint64_t line);
 /* "doors.jsonl:17", or just the label without `line`. "" if the origin is not known. */
 const char *labels_where(struct labels *labels, struct arena *arena, uint64_t origin, bool line);
 

@@ -42,8 +42,9 @@ weir_layout layout_from_value(weir_value value) {
                          header.type == WEIR_RECORD ? header.record : NULL};
 }
 
-uint32_t partitions_open(struct partitions *partitions, uint64_t origin) {
-    VECTOR_PUSH(partitions->open) = (struct partition){++partitions->last_number, origin};
+uint32_t partitions_open(struct partitions *partitions, uint64_t origin, bool untimed) {
+    VECTOR_PUSH(partitions->open) =
+        (struct partition){++partitions->last_number, origin, .untimed = untimed};
     return partitions->last_number;
 }
 
@@ -131,7 +132,7 @@ void partitions_cut(struct partitions *partitions, struct partition *partition, 
                     partition->layout,
                     .max_record = partitions->max_record};
     struct reading *reading = &out->reading;
-    reading->partition = partition->number;
+    reading->partition = partition->untimed ? 0 : partition->number;
     reading->chunk.origin = partition->origin;
     context_direct(partitions->framer, out);
     if (!frame(partitions, partition, &cut))
@@ -154,7 +155,7 @@ void partitions_cut(struct partitions *partitions, struct partition *partition, 
     if (rest.size < bytes.size || bytes.size < CHUNK_SIZE / 2)
         hand_over(partition, out, rest);
     partition->undecided = rest.size && !waiting;
-    reading->closed = last;
+    reading->closed = last && !partition->untimed;
     if (last)
         close_partition(partitions, partition);
 }
@@ -167,7 +168,8 @@ weir_value partitions_save(const struct partitions *partitions, struct arena *ar
                           {"origin", weir_int((int64_t)partition->origin)},
                           {"bytes", weir_string(buffer_text(&partition->bytes))},
                           {"layout", layout_to_value(arena, partition->layout)},
-                          {"lost", weir_bool(partition->lost)});
+                          {"lost", weir_bool(partition->lost)},
+                          {"untimed", weir_bool(partition->untimed)});
     }
     return RECORD(arena, {"last", weir_int(partitions->last_number)},
                   {"open", weir_array(items, partitions->open.count)});
@@ -181,6 +183,7 @@ void partitions_restore(struct partitions *partitions, weir_value saved) {
         weir_text bytes = weir_bytes(value_member(item, "bytes"));
         struct partition partition = {(uint32_t)value_member(item, "number").integer,
                                       (uint64_t)value_member(item, "origin").integer,
+                                      .untimed = value_member(item, "untimed").integer,
                                       .lost = value_member(item, "lost").integer,
                                       .undecided = bytes.size};
         set_capacity(&partition.bytes, bytes.size);

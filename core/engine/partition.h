@@ -9,6 +9,7 @@ struct partition {
     uint64_t origin;    /* of the first byte that has not been cut off */
     weir_buffer bytes;  /* those, which are no whole record yet */
     weir_layout layout; /* with its header in the framer's pool */
+    bool untimed;       /* it has no watermark of its own */
     bool lost;          /* as in weir_cut */
     bool undecided;     /* the format has not yet seen these bytes knowing that no more are near */
 };
@@ -20,7 +21,7 @@ struct partitions {
     uint32_t last_number;
 };
 
-uint32_t partitions_open(struct partitions *partitions, uint64_t origin);
+uint32_t partitions_open(struct partitions *partitions, uint64_t origin, bool untimed);
 /* NULL if it is not open. */
 struct partition *partitions_find(struct partitions *partitions, uint32_t number);
 char *partition_room(struct partition *partition, size_t *capacity);

@@ -88,20 +88,19 @@ static struct partition *find_undecided(const struct reader *reader) {
 
 static void cut(struct reader *reader, struct batch *out, bool waiting) {
     uint32_t number = reader->closed ? reader->closed : reader->filled;
-    struct partition *partition = number    ? partitions_find(&reader->partitions, number)
-                                  : waiting ? find_undecided(reader)
-                                            : NULL;
+    struct partition *partition = number ? partitions_find(&reader->partitions, number)
+                                  : waiting && !out->reading.letters.count ? find_undecided(reader)
+                                                                           : NULL;
     if (partition)
         partitions_cut(&reader->partitions, partition, out, reader->closed, waiting);
     reader->filled = reader->closed = 0;
 }
 
-static void number_rows(struct reader *reader, struct context *context, struct batch *out) {
+static uint64_t next_origin(struct reader *reader) {
     if (!reader->origin)
-        reader->origin = labels_origin(&reader->step.engine->labels, context->facts.stage);
-    for (size_t i = 0; i < out->rows.count; i++)
-        if (!out->rows.items[i].origin)
-            out->rows.items[i].origin = reader->origin++;
+        reader->origin =
+            labels_origin(&reader->step.engine->labels, reader->step.account->stage->name);
+    return reader->origin++;
 }
 
 static void read_more(struct reader *reader, struct context *context, struct batch *out) {
@@ -110,8 +109,9 @@ static void read_more(struct reader *reader, struct context *context, struct bat
     weir_status status = source->plugin->read(source->self, &source->host);
     if (!context_check(context, status))
         return;
-    if (out->rows.count)
-        number_rows(reader, context, out);
+    for (size_t i = 0; i < out->rows.count; i++)
+        if (!out->rows.items[i].origin)
+            out->rows.items[i].origin = next_origin(reader);
     reader->ending = status == WEIR_DONE;
     cut(reader, out, status == WEIR_WAIT);
     reader->step.parked = status == WEIR_WAIT && !find_undecided(reader);
@@ -151,7 +151,8 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     reading->opened = reader->opened;
     reader->opened = (partition_list){0};
     reader->made_batch = out->wave.barrier || out->rows.count || reading->chunk.bytes.size ||
-                         reading->opened.count || reading->closed || reading->done;
+                         reading->letters.count || reading->opened.count || reading->closed ||
+                         reading->done;
     if (reader->made_batch)
         return out;
     batch_release(out);
@@ -200,14 +201,48 @@ static struct reader *reader_of(weir_host *host) {
     return NULL;
 }
 
-static uint32_t open_partition(weir_host *host, const char *label) {
+static struct reader *formatted_reader_of(weir_host *host) {
     struct reader *reader = reader_of(host);
-    if (!reader || !reader->partitions.framer) {
-        context_fail(context_of(host), "only a source with WEIR_FORMATTED has partitions");
+    if (reader && reader->partitions.framer)
+        return reader;
+    context_fail(context_of(host), "only a source with WEIR_FORMATTED has partitions and messages");
+    return NULL;
+}
+
+static uint32_t open_stream(weir_host *host, const char *label, bool untimed) {
+    struct reader *reader = formatted_reader_of(host);
+    if (!reader)
         return 0;
+    uint32_t number = partitions_open(&reader->partitions,
+                                      labels_origin(&reader->step.engine->labels, label), untimed);
+    if (!untimed)
+        VECTOR_PUSH(reader->opened) = number;
+    return number;
+}
+
+static uint32_t open_partition(weir_host *host, const char *label) {
+    return open_stream(host, label, false);
+}
+
+static uint32_t open_connection(weir_host *host, const char *label) {
+    return open_stream(host, label, true);
+}
+
+static void message(weir_host *host, uint32_t number, uint64_t offset, weir_text body,
+                    const weir_record *extra) {
+    struct reader *reader = formatted_reader_of(host);
+    struct batch *out = context_of(host)->out;
+    const struct partition *partition =
+        reader ? partitions_find(&reader->partitions, number) : NULL;
+    if (!reader || !out || (number && !partition) || reader->filled ||
+        (out->reading.letters.count && out->reading.partition != number)) {
+        context_fail(context_of(host), "one read() may give messages of one open partition");
+        return;
     }
-    return VECTOR_PUSH(reader->opened) = partitions_open(
-               &reader->partitions, labels_origin(&reader->step.engine->labels, label));
+    out->reading.partition = number;
+    VECTOR_PUSH(out->reading.letters) = (struct letter){
+        arena_text(&out->arena, body),
+        partition ? labels_line(partition->origin, offset) : next_origin(reader), extra};
 }
 
 /* NULL, with the context failed, unless it is the one partition that this read() deals with. */
@@ -253,9 +288,12 @@ static void wake_after(weir_host *host, int64_t delay) {
 }
 
 static void wake(weir_host *host) {
-    struct reader *reader = reader_of(host);
+    struct step *step = context_of(host)->step;
+    struct reader *reader = step && weir_about(host)->kind == WEIR_SINK ? NULL : reader_of(host);
     if (reader)
         wake_reader(reader);
+    else if (step)
+        engine_ask_for_checkpoint(step->engine);
 }
 
 static void progress(weir_host *host, uint64_t done, uint64_t total) {
@@ -268,6 +306,8 @@ static void progress(weir_host *host, uint64_t done, uint64_t total) {
 
 void reader_offer(weir_api *api) {
     api->partition_open = open_partition;
+    api->connection_open = open_connection;
+    api->message = message;
     api->partition_buffer = partition_buffer;
     api->partition_filled = partition_filled;
     api->partition_close = partition_close;

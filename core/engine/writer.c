@@ -24,6 +24,38 @@ struct writer {
     weir_buffer bytes; /* a header, or revised rows */
 };
 
+/* A format's `partner`, if the sink has `omit`. */
+static struct context *omitter_new(const struct stage *stage) {
+    struct context *context = stage_context(stage);
+    instance_new(context, NULL, stage->settings, "");
+    for (size_t i = 0; i < stage->rules.omit.count; i++)
+        context_field(context, &stage->rules.omit.items[i].text, 1, WEIR_OPTIONAL);
+    return context;
+}
+
+/* The rows as the format is to see them. */
+static const weir_row *shown_rows(struct context *format, const struct batch *input) {
+    struct context *omitter = format->partner;
+    if (!omitter)
+        return input->rows.items;
+    weir_row *rows = ARENA_NEW(format->scratch, weir_row, input->rows.count);
+    for (size_t i = 0; i < input->rows.count; i++) {
+        rows[i] = input->rows.items[i];
+        for (size_t j = 0; j < omitter->fields.count; j++)
+            rows[i].record = field_set(&omitter->shaper, format->scratch, rows[i].record,
+                                       omitter->fields.items[j], weir_absent());
+    }
+    return rows;
+}
+
+static void *format_step(struct account *account, const struct step_type *type, size_t size,
+                         struct outlet input, size_t seats) {
+    struct step *step = step_for_part(account, type, size, input, PART_FORMAT, seats);
+    for (size_t i = 0; i < seats && account->stage->rules.omit.count; i++)
+        step->seats[i].context->partner = step_adopt(step, omitter_new(account->stage));
+    return step;
+}
+
 static struct batch *survey(struct step *step, struct context *context, struct batch *input) {
     struct surveyor *surveyor = (struct surveyor *)step;
     struct instance *format = context_head(context);
@@ -31,8 +63,9 @@ static struct batch *survey(struct step *step, struct context *context, struct b
     context->scratch = &out->arena;
     weir_layout layout = surveyor->layout;
     if (input->rows.count &&
-        context_check(context, format->plugin->survey(format->self, &format->host, &layout,
-                                                      input->rows.items, input->rows.count)))
+        context_check(context,
+                      format->plugin->survey(format->self, &format->host, &layout,
+                                             shown_rows(context, input), input->rows.count)))
         surveyor->version += layout_keep(&surveyor->layout, layout, &context->pool);
     out->encoding.layout = layout_copy(&out->arena, surveyor->layout);
     out->encoding.layout_version = surveyor->version;
@@ -55,8 +88,10 @@ static struct batch *encode(struct step *step, struct context *context, struct b
     VECTOR_RESERVE(encoding->ends, count);
     buffer_room(&out->bytes, count * encoder->row_size);
     format->host.output = &out->bytes;
+    encoding->whole = input->rows.items;
+    encoding->shown = shown_rows(context, input);
     context_check(context, format->plugin->encode(format->self, &format->host, &encoding->layout,
-                                                  input->rows.items, count));
+                                                  encoding->shown, count));
     format->host.output = NULL;
     encoder->row_size = LESSER(out->bytes.size / count * 9 / 8 + 1, (size_t)4096);
     return out;
@@ -64,7 +99,7 @@ static struct batch *encode(struct step *step, struct context *context, struct b
 
 static void end_row(weir_host *host, const weir_row *row) {
     struct batch *out = context_of(host)->out;
-    VECTOR_PUSH(out->encoding.rows) = *row;
+    VECTOR_PUSH(out->encoding.rows) = *encoding_whole_row(out, row);
     VECTOR_PUSH(out->encoding.ends) = out->bytes.size;
 }
 
@@ -93,12 +128,12 @@ static struct batch *write_batch(struct step *step, struct context *context, str
                             batch->bytes.data, encoding->ends.items};
     if (encoded.count)
         context_check(context, sink->plugin->write(sink->self, &sink->host, &encoded));
-    sort_by_position(&batch->rows);
     if (batch->wave.barrier && !batch->partial && context->status == WEIR_OK) {
         barrier_pass(batch->wave.barrier, context);
         barrier_note(batch->wave.barrier, context->facts.stage, "layout",
                      layout_to_value(&batch->arena, writer->layout));
     }
+    sort_by_position(&batch->rows);
     return batch;
 }
 
@@ -125,11 +160,11 @@ struct step *writer_new(struct account *account, struct outlet input) {
     const struct stage *stage = account->stage;
     struct surveyor *surveyor = NULL;
     if (stage->parts[PART_FORMAT].plugin->survey) {
-        surveyor = step_for_part(account, &surveying, sizeof *surveyor, input, PART_FORMAT, 1);
+        surveyor = format_step(account, &surveying, sizeof *surveyor, input, 1);
         input = (struct outlet){&surveyor->step, ANY_PORT};
     }
-    input.step = step_for_part(account, &encoding_type, sizeof(struct encoder), input, PART_FORMAT,
-                               account->engine->setup.threads);
+    input.step = format_step(account, &encoding_type, sizeof(struct encoder), input,
+                             account->engine->setup.threads);
     input.port = ANY_PORT;
     /* The format is opened first, since the sink may use it in its own open(). */
     struct context *format = step_adopt(input.step, stage_instantiate(stage, PART_FORMAT));

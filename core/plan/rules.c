@@ -38,6 +38,12 @@ static const weir_option framing[] = {
     {0},
 };
 
+static const weir_option encoding[] = {
+    RULE(omit, TEXT, .flags = WEIR_LIST,
+         .help = "Fields that are not written, such as one that only says where to write"),
+    {0},
+};
+
 static const weir_option keying[] = {
     RULE(key, TEXT, .flags = WEIR_LIST | WEIR_DEFINES_STATE,
          .help = "The fields by which state is kept"),
@@ -80,8 +86,8 @@ void rules_for(struct vocabulary *vocabulary, const weir_plugin *plugin, bool is
     vocabulary_add(vocabulary, source ? timing : reading);
     if (plugin->traits & WEIR_FORMATTED)
         vocabulary_add(vocabulary, formatting);
-    if (plugin->traits & WEIR_FORMATTED && source)
-        vocabulary_add(vocabulary, framing);
+    if (plugin->traits & WEIR_FORMATTED)
+        vocabulary_add(vocabulary, source ? framing : encoding);
     if (is_table)
         vocabulary_add(vocabulary, tabling);
     if (keyed)

@@ -25,6 +25,7 @@ struct rules {
 
     const char *format;
     int64_t max_record;
+    weir_list omit;
 
     weir_list key;
     int64_t order, ttl, max_state, concurrency;

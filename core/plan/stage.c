@@ -67,6 +67,8 @@ struct context *stage_instantiate(const struct stage *stage, enum part_role role
         key[i].field =
             &context_field(context, &stage->rules.key.items[i].text, 1, WEIR_OPTIONAL)->public;
     context->facts.key = (weir_list){key_count, key};
+    if (role == PART_FORMAT && stage_has(stage, WEIR_ENDLESS | WEIR_APPENDS))
+        context->facts.endless = true;
     if (role == PART_PARSE)
         context->facts.kind = WEIR_TRANSFORM;
 

@@ -143,9 +143,11 @@ const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
         return NULL;
     }
     for (size_t i = 0; i < catalog->folders.count && !strchr(wish->use, '/'); i++) {
-        for (size_t j = 0; j < COUNT_OF(endings); j++) {
+        /* NAME.KIND.so is for plugins of one name that need different libraries. */
+        const char *tried[] = {arena_printf(arena, ".%s.so", kind_name(wish->kind)), ".so", ".lua"};
+        for (size_t j = 0; j < COUNT_OF(tried); j++) {
             const char *path =
-                arena_printf(arena, "%s/%s%s", catalog->folders.items[i], wish->use, endings[j]);
+                arena_printf(arena, "%s/%s%s", catalog->folders.items[i], wish->use, tried[j]);
             const weir_plugin *plugin =
                 access(path, F_OK) == 0 ? load(catalog, path, wish, problem) : NULL;
             if (plugin || *problem->text)
@@ -194,6 +196,11 @@ const char **catalog_names(struct catalog *catalog) {
             continue;
         for (const struct dirent *entry; (entry = readdir(folder));) {
             weir_text stem = {entry->d_name, stem_length(entry->d_name)};
+            for (int kind = 0; kind < KIND_COUNT && stem.size; kind++) {
+                const char *ending = arena_printf(&catalog->arena, ".%s.so", kind_name(kind));
+                if (text_ends_with(entry->d_name, ending))
+                    stem.size = strlen(entry->d_name) - strlen(ending);
+            }
             if (stem.size)
                 VECTOR_PUSH(found) = arena_string(&catalog->arena, stem);
         }

@@ -49,7 +49,7 @@ struct context {
     struct batch *out;       /* where records go, if they can be emitted now */
     struct store *store;     /* NULL if there is no state */
     struct step *step;       /* the engine's, which runs it */
-    struct context *partner; /* which the step runs right after it, if any */
+    struct context *partner; /* which its step runs together with it, if any */
     weir_status status;      /* of the first failure */
     struct turn turn;
     bool closed;

@@ -97,6 +97,7 @@ static weir_status encode(void *self, weir_host *host, const weir_layout *layout
 static const weir_plugin plugin = {
     WEIR_DESCRIPTOR,
     .kind = WEIR_FORMAT,
+    .traits = WEIR_ENDS_LINES,
     .name = "lines",
     .summary = "Reads each line as the record {line}; writes the field `line`, or the only field",
     .options = options,

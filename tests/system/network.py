@@ -20,10 +20,10 @@ def wait_for_port(port):
     eventually(lambda: is_listening(port), f"port {port}")
 
 
-def make_certificate(folder, name="server"):
+def make_certificate(folder, name="server", hosts="DNS:localhost,IP:127.0.0.1"):
     """A self-signed certificate for loopback, which is also its own authority. Gives its path and its key's."""
     certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
-                    "-days", "2", "-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1",
+                    "-days", "2", "-subj", f"/CN={name}", "-addext", f"subjectAltName={hosts}",
                     "-keyout", key, "-out", certificate], check=True, capture_output=True)
     return certificate, key

@@ -1,7 +1,6 @@
 """A web service on the loopback interface, which answers as a test tells it to."""
 import json
 import ssl
-import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -71,10 +70,3 @@ class Service(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
-
-
-def make_certificate(path, name="IP:127.0.0.1"):
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
-                    "-subj", "/CN=test", "-addext", f"subjectAltName={name}", "-days", "1",
-                    "-out", path, "-keyout", path.with_suffix(".key")], check=True, capture_output=True)
-    return path

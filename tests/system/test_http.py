@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import PATIENCE, eventually, pipeline
-from service import make_certificate
+from network import make_certificate
 
 
 def numbered(count):
@@ -141,7 +141,7 @@ def test_a_redirect_cannot_lead_to_a_file(weir, serve):
     ("DNS:other.test", 'ca_file = "server.pem";', False),
 ])
 def test_certificates_are_verified(weir, serve, name, options, trusted):
-    service = serve(lambda call: {"a": 1}, certificate=make_certificate(weir.folder / "server.pem", name))
+    service = serve(lambda call: {"a": 1}, certificate=make_certificate(weir.folder, hosts=name)[0])
     assert call(weir, service.url, [{}], options, exit=0 if trusted else 3) == [{"a": 1}] * trusted
     assert len(service.calls) == trusted
     assert trusted or "certificate" in errors(weir)[0]

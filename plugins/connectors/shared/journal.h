@@ -20,7 +20,7 @@ struct draft {
     size_t block;      /* where the last one starts */
     uint32_t count;    /* in that one */
     struct {
-        size_t at, size; /* 0 for a part that is not there */
+        size_t at, size; /* `at` is 0 for a part that is not there */
     } last[MESSAGE_PARTS];
     uint64_t origin, tag;
 };
@@ -61,6 +61,9 @@ bool journal_restart(struct journal *journal, uint64_t first);
 /* The messages before `passed` are done with. After a power cut some may seem not to be. */
 bool journal_pass(struct journal *journal, uint64_t passed, uint64_t note);
 
+/* The place among all the bytes where it ends. */
+uint64_t journal_size(struct journal *journal);
+
 /* Reads a journal in order. Zero has no place yet. */
 struct cursor {
     struct journal *journal;
@@ -83,7 +86,5 @@ bool cursor_seek(struct cursor *cursor, struct journal *journal, uint64_t number
 const struct message *cursor_next(struct cursor *cursor);
 void cursor_release(struct cursor *cursor);
 void cursor_close(struct cursor *cursor);
-/* The bytes between it and the journal's end. */
-uint64_t cursor_backlog(const struct cursor *cursor);
 
 #endif

@@ -19,6 +19,7 @@ struct link {
     pthread_t thread;
     pthread_mutex_t lock;
     int64_t backoff, reported;
+    bool announced; /* the present outage */
 };
 
 /* In open(). `server` names it in messages, less any user, password and query if it is a URL. */
@@ -29,7 +30,9 @@ weir_status link_open(struct link *link, weir_host *host, const char *server);
 void link_start(struct link *link, void (*session)(void *data), void *data);
 /* Tells the session to end, and does not wait. */
 void link_interrupt(struct link *link);
-/* In close(), whether or not it was opened. Waits for the session. */
+/* The same, and waits for it. */
+void link_join(struct link *link);
+/* In close(), whether or not it was opened. Joins it too. */
 void link_close(struct link *link);
 
 /* The server works. */
@@ -61,7 +64,8 @@ struct credentials {
 #define LOGIN_OPTIONS(at)                                                                          \
     CREDENTIAL_OPTION(at, user, TEXT, .help = "The name to log in with"),                          \
         CREDENTIAL_OPTION(at, password, TEXT, .flags = WEIR_SECRET,                                \
-                          .help = "Its password; write \"${NAME}\" to take it from the environment")
+                          .help =                                                                  \
+                              "Its password; write \"${NAME}\" to take it from the environment")
 
 #define TLS_OPTIONS(at)                                                                            \
     CREDENTIAL_OPTION(at, ca_file, PATH, .help = "Certificates to trust, not the system's"),       \

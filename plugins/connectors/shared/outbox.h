@@ -19,7 +19,7 @@ struct parcel {
 };
 
 /* The messages from `first` up to `end`, less those that an earlier attempt has refused; it may be
- * empty. Every attempt has the same bounds, and they never span a checkpoint. */
+ * empty. Attempts that start at one message end at one, and never span a checkpoint. */
 struct delivery {
     struct parcel *parcels;
     size_t count;
@@ -76,12 +76,14 @@ struct outbox {
     struct journal journal, refusals;
     struct draft draft, refused;
     struct cursor reporter;
+    weir_buffer body;
     weir_buffer skipped; /* the numbers of refused messages that are not yet passed */
-    bool unsynced;
+    uint64_t skipped_end;
     int64_t stop_time;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* for the rest */
     pthread_cond_t change_came;
-    uint64_t released, delivered, backlog, refusal_count;
+    uint64_t released, delivered, refusal_count;
+    uint64_t place; /* of `delivered` among the journal's bytes */
 };
 
 /* Call it from configure(). */

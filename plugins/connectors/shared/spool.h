@@ -30,7 +30,7 @@ struct spool {
     pthread_cond_t added_came, change_came;
     struct draft draft;
     uint64_t added, stored, streams;
-    uint64_t read_place, backlog;
+    uint64_t backlog; /* bytes that are added and not read */
     bool running;
 };
 
@@ -67,8 +67,9 @@ bool spool_wait(struct spool *spool, uint64_t ticket);
 
 #define SPOOL_TRAITS (WEIR_FORMATTED | WEIR_ENDLESS | WEIR_REPLAYS)
 #define SPOOL_SOURCE                                                                               \
-    .kind = WEIR_SOURCE, .state = {sizeof(struct spool_state), spool_save, spool_load, spool_drop}, \
-    .read = spool_read, .prepare = spool_prepare, .commit = spool_commit
+    .kind = WEIR_SOURCE,                                                                           \
+    .state = {sizeof(struct spool_state), spool_save, spool_load, spool_drop}, .read = spool_read, \
+    .prepare = spool_prepare, .commit = spool_commit
 
 /* For SPOOL_SOURCE. */
 struct spool_state {

@@ -83,6 +83,7 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
 static const weir_plugin plugin = {
     WEIR_DESCRIPTOR,
     .kind = WEIR_FORMAT,
+    .traits = WEIR_ENDS_LINES,
     .name = "csv",
     .summary = "Reads and writes comma-separated values with a header",
     .options = options,

@@ -160,6 +160,7 @@ static weir_status encode(void *self, weir_host *host, const weir_layout *layout
 static const weir_plugin plugin = {
     WEIR_DESCRIPTOR,
     .kind = WEIR_FORMAT,
+    .traits = WEIR_ENDS_LINES,
     .name = "json",
     .summary = "Reads JSON Lines, pretty-printed objects or an array of objects; writes JSON Lines",
     .frame = frame,

@@ -1,0 +1,197 @@
+#include "courier.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "bytes.h"
+
+enum {
+    KEEP_ALIVE_INTERVAL = 1000
+};
+
+/* What a session works with. */
+struct round {
+    struct outbox *outbox;
+    struct receipt receipt;
+    struct cursor cursor;
+    weir_buffer parcels;
+};
+
+bool outbox_await(struct outbox *outbox, int64_t delay) {
+    int64_t until = steady_time() + delay;
+    return pthread_cond_clockwait(&outbox->change_came, &outbox->lock, CLOCK_MONOTONIC,
+                                  &(struct timespec){until / 1000, until % 1000 * 1000000}) == 0;
+}
+
+static void skip_from_now_on(struct outbox *outbox, uint64_t number) {
+    bytes_add(&outbox->skipped, (weir_text){(const char *)&number, sizeof number});
+    if (outbox->skipped_end <= number)
+        outbox->skipped_end = number + 1;
+}
+
+bool courier_recall_refusals(struct outbox *outbox, uint64_t reported) {
+    struct cursor cursor = {0};
+    bool sound = cursor_seek(&cursor, &outbox->refusals, reported);
+    while (sound && cursor.next < outbox->refusals.end) {
+        const struct message *refusal = cursor_next(&cursor);
+        if ((sound = refusal) && refusal->tag >= outbox->delivered)
+            skip_from_now_on(outbox, refusal->tag);
+        cursor_release(&cursor);
+    }
+    cursor_close(&cursor);
+    outbox->refusal_count = outbox->skipped.size ? reported : outbox->refusals.end;
+    return sound;
+}
+
+static bool store_refusals(struct outbox *outbox) {
+    if (!outbox->refused.bytes.size ||
+        (journal_append(&outbox->refusals, &outbox->refused, false) &&
+         journal_sync(&outbox->refusals)))
+        return true;
+    outbox->link.failed = true;
+    return false;
+}
+
+void outbox_refuse(struct outbox *outbox, struct parcel *parcel, const char *format, ...) {
+    if (parcel->refused)
+        return;
+    char reason[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    struct message refusal = parcel->message;
+    refusal.preamble = (weir_text){reason, strcspn(reason, "\r\n")};
+    refusal.tag = parcel->number;
+    draft_add(&outbox->refused, &refusal);
+    skip_from_now_on(outbox, parcel->number);
+    parcel->refused = true;
+    /* With no transaction, the very next message may move the server's count past this one. */
+    if (!outbox->courier->confirm)
+        store_refusals(outbox);
+}
+
+/* A refusal is reported only once its message is passed, since until then it is needed here. */
+static bool pass(struct round *round) {
+    struct outbox *outbox = round->outbox;
+    if (!journal_pass(&outbox->journal, round->receipt.delivered, round->receipt.note))
+        return false;
+    bool has_news = outbox->skipped.size && outbox->skipped_end <= round->receipt.delivered;
+    if (has_news) {
+        outbox->skipped.size = 0;
+        pthread_mutex_lock(&outbox->lock);
+        outbox->refusal_count = outbox->refusals.end;
+        pthread_mutex_unlock(&outbox->lock);
+        weir_wake(outbox->link.host);
+    }
+    pthread_mutex_lock(&outbox->lock);
+    outbox->delivered = round->receipt.delivered;
+    outbox->place = round->cursor.place;
+    pthread_cond_broadcast(&outbox->change_came);
+    pthread_mutex_unlock(&outbox->lock);
+    return true;
+}
+
+static bool accept_receipt(struct round *round) {
+    struct outbox *outbox = round->outbox;
+    uint64_t known = outbox->journal.passed, *delivered = &round->receipt.delivered;
+    pthread_mutex_lock(&outbox->lock);
+    uint64_t released = outbox->released;
+    pthread_mutex_unlock(&outbox->lock);
+    if (*delivered > released)
+        return link_fail(&outbox->link, STATE_IS_BEHIND);
+    if (*delivered < known) {
+        weir_log(outbox->link.host, WEIR_WARNING,
+                 "%s counts %" PRIu64 " of the %" PRIu64 " records that were delivered; going on "
+                 "with the next",
+                 outbox->link.server, *delivered, known);
+        *delivered = known;
+    }
+    return cursor_seek(&round->cursor, &outbox->journal, *delivered) && pass(round);
+}
+
+/* Gives the end of what may be sent, or 0 if the session is over. */
+static uint64_t await_messages(struct round *round) {
+    struct outbox *outbox = round->outbox;
+    bool (*keep_alive)(void *) = outbox->courier->keep_alive;
+    for (;;) {
+        bool timed_out = false;
+        pthread_mutex_lock(&outbox->lock);
+        if (outbox->released == round->receipt.delivered && !outbox->link.closing) {
+            link_up(&outbox->link);
+            if (keep_alive)
+                timed_out = !outbox_await(outbox, KEEP_ALIVE_INTERVAL);
+            else
+                pthread_cond_wait(&outbox->change_came, &outbox->lock);
+        }
+        uint64_t released = outbox->released;
+        pthread_mutex_unlock(&outbox->lock);
+        if (outbox->link.closing || (timed_out && !keep_alive(outbox)))
+            return 0;
+        if (released > round->receipt.delivered)
+            return released;
+    }
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static bool gather(struct round *round, uint64_t released, struct delivery *delivery) {
+    const struct outbox *outbox = round->outbox;
+    struct cursor *cursor = &round->cursor;
+    size_t skipped_count = outbox->skipped.size / sizeof(uint64_t);
+    if (skipped_count)
+        qsort(outbox->skipped.data, skipped_count, sizeof(uint64_t), compare_numbers);
+    uint64_t first = cursor->next, size = 0;
+    round->parcels.size = 0;
+    cursor_release(cursor);
+    do {
+        uint64_t number = cursor->next;
+        const struct message *message = cursor_next(cursor);
+        if (!message)
+            return false;
+        size += message->body.size + message->key.size + message->headers.size;
+        if (skipped_count &&
+            bsearch(&number, outbox->skipped.data, skipped_count, sizeof number, compare_numbers))
+            continue;
+        *(struct parcel *)bytes_room(&round->parcels, sizeof(struct parcel)) =
+            (struct parcel){*message, number};
+        round->parcels.size += sizeof(struct parcel);
+    } while (!cursor->boundary && cursor->next < released &&
+             cursor->next - first < (uint64_t)outbox->most_messages &&
+             size < (uint64_t)outbox->most_bytes);
+    *delivery = (struct delivery){(struct parcel *)round->parcels.data,
+                                  round->parcels.size / sizeof(struct parcel), first, cursor->next};
+    return true;
+}
+
+static bool deliver(struct round *round) {
+    struct outbox *outbox = round->outbox;
+    const struct courier *courier = outbox->courier;
+    struct delivery delivery;
+    uint64_t released = await_messages(round);
+    if (!released || !gather(round, released, &delivery))
+        return false;
+    bool sent = courier->send(outbox, &delivery, &round->receipt);
+    if (!store_refusals(outbox) || !sent || outbox->link.failed ||
+        (courier->confirm && !courier->confirm(outbox, &delivery)))
+        return false;
+    link_up(&outbox->link);
+    round->receipt.delivered = delivery.end;
+    return pass(round);
+}
+
+void courier_session(void *data) {
+    struct outbox *outbox = data;
+    struct round round = {outbox, {outbox->journal.passed, outbox->journal.note}};
+    if (outbox->courier->connect(outbox, &round.receipt) && accept_receipt(&round))
+        while (deliver(&round))
+            continue;
+    outbox->courier->disconnect(outbox);
+    cursor_close(&round.cursor);
+    bytes_free(&round.parcels);
+}
