@@ -31,13 +31,19 @@ weir_status envelope_configure(struct envelope *envelope, weir_host *host) {
         return WEIR_OK;
     }
     const char *names[] = {envelope->topic_field, envelope->key_field, envelope->headers_field};
-    const weir_shape *shape = weir_shape_of(host, NULL, 0);
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (names[i] && weir_shape_find(host, shape, weir_str(names[i])) >= 0)
-            return weir_fail(host, "two options would fill the field \"%s\"", names[i]);
-        if (names[i])
-            envelope->shape = shape = weir_shape_with(host, shape, weir_str(names[i]));
-    }
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; status == WEIR_OK && i < sizeof names / sizeof *names; i++)
+        status = envelope_add(envelope, host, names[i]);
+    return status;
+}
+
+weir_status envelope_add(struct envelope *envelope, weir_host *host, const char *name) {
+    if (!name)
+        return WEIR_OK;
+    const weir_shape *shape = envelope->shape ? envelope->shape : weir_shape_of(host, NULL, 0);
+    if (weir_shape_find(host, shape, weir_str(name)) >= 0)
+        return weir_fail(host, "two options would fill the field \"%s\"", name);
+    envelope->shape = weir_shape_with(host, shape, weir_str(name));
     return WEIR_OK;
 }
 
@@ -81,8 +87,8 @@ static weir_value headers_value(weir_host *host, weir_text packed, size_t count)
     return weir_nested(record);
 }
 
-void message_emit(const struct envelope *envelope, weir_host *host, uint32_t partition,
-                  uint64_t number, const struct message *message) {
+void message_emit_with(const struct envelope *envelope, weir_host *host, uint32_t partition,
+                       uint64_t number, const struct message *message, const weir_value *more) {
     size_t header_count = envelope->headers_field ? count_headers(message->headers) : 0;
     if (header_count > MOST_HEADERS) {
         weir_reject_raw(host, 0, message->body.data ? message->body : weir_str(""),
@@ -97,7 +103,9 @@ void message_emit(const struct envelope *envelope, weir_host *host, uint32_t par
         if (envelope->key_field)
             *value++ = part_value(host, message->key);
         if (envelope->headers_field)
-            *value = headers_value(host, message->headers, header_count);
+            *value++ = headers_value(host, message->headers, header_count);
+        while (more && value < extra->values + envelope->shape->count)
+            *value++ = *more++;
     }
     weir_message(host, partition, number, message->body, extra);
 }

@@ -32,10 +32,19 @@ struct envelope {
     }
 
 weir_status envelope_configure(struct envelope *envelope, weir_host *host);
+/* Source, after that: one more field, for message_emit_with(). A NULL name adds none. */
+weir_status envelope_add(struct envelope *envelope, weir_host *host, const char *name);
 
-/* Source, in read(): weir_message(), with the envelope as fields. */
-void message_emit(const struct envelope *envelope, weir_host *host, uint32_t partition,
-                  uint64_t number, const struct message *message);
+/* Source, in read(): weir_message(), with the envelope as fields. `more` has a value for each field
+ * from envelope_add(). */
+void message_emit_with(const struct envelope *envelope, weir_host *host, uint32_t partition,
+                       uint64_t number, const struct message *message, const weir_value *more);
+
+static inline void message_emit(const struct envelope *envelope, weir_host *host,
+                                uint32_t partition, uint64_t number,
+                                const struct message *message) {
+    message_emit_with(envelope, host, partition, number, message, NULL);
+}
 
 /* Sink: fills in the envelope from a row's fields, in scratch memory; a null field leaves its part
  * out. False if it has rejected the row. */
