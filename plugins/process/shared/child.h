@@ -1,0 +1,116 @@
+/* A stage's program, and the processes that run it.
+ *
+ * Each child has a keeper: a small process in a session of its own, which starts the program and
+ * ends it, with all that it has started, once weir lets go or dies. So Ctrl-C at a terminal reaches
+ * only weir, and nothing outlives it. What a child writes to standard error goes to weir's log.
+ *
+ * Any thread may use a program. A child belongs to one thread at a time.
+ */
+#ifndef PROCESS_CHILD_H
+#define PROCESS_CHILD_H
+
+#include <poll.h>
+#include <pthread.h>
+#include <weir.h>
+
+enum {
+    LONGEST_FATE = 768,
+};
+
+struct program {
+    /* Options; see PROGRAM_OPTIONS. */
+    weir_list command, env;
+    const char *directory;
+    int64_t timeout;
+
+    /* The rest is the program's own. */
+    weir_host *host; /* NULL while it is not open */
+    pthread_mutex_t lock;
+    int64_t log_time, log_room, lines_dropped;
+    int failures; /* in a row */
+    bool has_worked;
+};
+
+#define PROGRAM_OPTION(at, member, kind, ...)                                                      \
+    {                                                                                              \
+        .name = #member, .type = WEIR_OPTION_##kind,                                               \
+        .offset = (at) + offsetof(struct program, member), __VA_ARGS__                             \
+    }
+
+/* `required` is WEIR_REQUIRED, or 0 if the stage can do without a command. */
+#define PROGRAM_OPTIONS(at, required)                                                              \
+    PROGRAM_OPTION(at, command, TEXT, .flags = WEIR_LIST | (required),                             \
+                   .help = "The program and its arguments; no shell reads them"),                  \
+        PROGRAM_OPTION(at, env, TEXT, .flags = WEIR_GROUP | WEIR_SECRET,                           \
+                       .help = "Variables to add to its environment"),                             \
+        PROGRAM_OPTION(at, directory, PATH, .fallback = ".", .help = "Where it runs")
+
+#define TIMEOUT_OPTION(at)                                                                         \
+    PROGRAM_OPTION(at, timeout, DURATION, .fallback = "30s", .min = 1,                             \
+                   .help = "With work to do and no progress for this long, it has hung")
+
+/* In configure(): a command, if there is one, must name a program that can be run. */
+weir_status program_configure(const struct program *program, weir_host *host);
+/* In open(). */
+void program_open(struct program *program, weir_host *host);
+/* In close(), whether or not it was opened, once its children are stopped. */
+void program_close(struct program *program);
+
+/* The program has done something useful, which resets the back-off. */
+void program_works(struct program *program);
+/* A child has failed through no record's fault. Logs its fate, and gives the milliseconds to wait
+ * before the next start. After too many failures in a row it fails the run, and gives -1. */
+int64_t program_failed(struct program *program, const char *fate);
+/* Sleeps. False, and at once, if the run is being given up; see CHILD_ABANDONED. */
+bool program_pause(struct program *program, int64_t milliseconds);
+
+struct launch {
+    bool input, output;     /* pipes; otherwise input is empty, and output goes to the log */
+    const char *const *env; /* more "NAME=value", ending with NULL; may be NULL */
+    /* Runs after fork() and before exec(), so it may make only async-signal-safe calls. Gives 0, or
+     * an errno that fails the start. May be NULL. */
+    int (*before_exec)(void *data);
+    void *data;
+};
+
+/* Zero it at first. */
+struct child {
+    struct program *program;
+    bool running;      /* from child_start() to child_stop() */
+    int input, output; /* this side of its pipes, which never block; or -1 */
+    int ended;         /* readable once it has ended and all its descendants are gone */
+    int status;        /* after child_stop(): as from waitpid(), or -1 if weir ended it */
+    /* What became of it, with its last words: "python3 exited with status 1: KeyError: 'bus'". */
+    char fate[LONGEST_FATE];
+
+    struct keeping *keeping; /* the child's own */
+};
+
+/* False, with `fate`, if it could not be started. With no command there is no process, and only
+ * child_wait() and child_blame() do anything, which suits a server that someone else runs. */
+bool child_start(struct child *child, struct program *program, const struct launch *launch);
+
+enum child_event {
+    CHILD_READY, /* one of the descriptors is */
+    CHILD_ENDED, /* and none is ready */
+    CHILD_LATE,  /* the time is up */
+    /* The run has failed, or was told to stop some seconds ago. Return without finishing. */
+    CHILD_ABANDONED,
+};
+
+/* poll() on up to 4 descriptors for at most `timeout` milliseconds, or -1 for ever. */
+enum child_event child_wait(struct child *child, struct pollfd *watched, size_t count,
+                            int64_t timeout);
+/* The same for the program's `timeout`, after which the child is blamed for hanging. */
+enum child_event child_await(struct child *child, struct pollfd *watched, size_t count);
+
+/* Says what the child did wrong, as in "sent an answer to no question". The first fault counts, and
+ * becomes its fate unless it turns out to have died by itself. Gives false. */
+WEIR_PRINTF(2) bool child_blame(struct child *child, const char *format, ...);
+
+void child_close_input(struct child *child);
+/* Closes its pipes, sends SIGTERM, and after `grace` milliseconds SIGKILL. Returns once it is gone
+ * and `status` and `fate` are set. Does nothing unless it is running. */
+void child_stop(struct child *child, int64_t grace);
+
+#endif

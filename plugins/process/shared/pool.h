@@ -1,0 +1,82 @@
+/* Replicas of a program that answers records, whatever the protocol.
+ *
+ * The stage has an instance and a thread for each replica that it may have. Each process() borrows
+ * a replica and blocks on it, so the host keeps results in input order, and a checkpoint never
+ * finds a record half done. The pool starts and stops replicas with the backlog, sends unanswered
+ * records again, narrows down and rejects one that keeps killing the program, and sizes the batches
+ * by how long they take.
+ */
+#ifndef PROCESS_POOL_H
+#define PROCESS_POOL_H
+
+#include "child.h"
+
+struct replica {
+    struct child child;
+    size_t number; /* from 0, and below `max`; no two that run at once share one */
+    void *data;    /* the protocol's: `replica_size` bytes, zeroed before each start() */
+};
+
+/* Each callback is given the instance in which the pool_*() call was made, and start() and stop()
+ * may be given any. Those two may run on any thread, beside other callbacks, so they may read only
+ * what configure() left, and may not use scratch memory. */
+struct protocol {
+    size_t replica_size;
+    /* Calls child_start() with `program`, and waits until the child can take records. False, after
+     * child_blame() if need be, if it does not get that far. */
+    bool (*start)(void *self, struct program *program, struct replica *replica);
+    /* Sends rows, and emits or rejects for those that are answered, in order and up to the first
+     * that is not. Gives their number. If that is not all, the pool stops the replica. It is
+     * replaced, too, if this stops its child. Call child_blame() for a fault other than dying. */
+    size_t (*exchange)(void *self, weir_host *host, struct replica *replica, const weir_row *rows,
+                       size_t count);
+    /* Releases `data` after the child has been stopped, also if start() failed. May be NULL. */
+    void (*stop)(void *self, struct replica *replica);
+};
+
+/* One in each instance. Those of a stage share their replicas. */
+struct pool {
+    /* Options; see POOL_OPTIONS. */
+    struct program program;
+    const weir_value *replicas;
+    int64_t attempts, tolerance;
+
+    /* Set by pool_configure(). */
+    int64_t min, max, idle;
+
+    /* The rest is the pool's own. */
+    const struct protocol *protocol;
+    void *self;
+    struct crew *crew;
+};
+
+#define POOL_OPTION(at, member, kind, ...)                                                         \
+    {                                                                                              \
+        .name = #member, .type = WEIR_OPTION_##kind,                                               \
+        .offset = (at) + offsetof(struct pool, member), __VA_ARGS__                                \
+    }
+
+#define POOL_OPTIONS(at, required)                                                                 \
+    PROGRAM_OPTIONS((at) + offsetof(struct pool, program), required), SUPERVISION_OPTIONS(at),     \
+        POOL_OPTION(at, replicas, VALUE,                                                           \
+                    .help = "How many processes: a number, or { min = 0; max = 8; idle = \"5s\"; " \
+                            "} to follow the backlog (default: 1)")
+
+#define SUPERVISION_OPTIONS(at)                                                                    \
+    TIMEOUT_OPTION((at) + offsetof(struct pool, program)),                                         \
+        POOL_OPTION(at, attempts, INT, .fallback = "3", .min = 1, .max = 100,                      \
+                    .help = "A record that kills or hangs it this often goes to errors"),          \
+        POOL_OPTION(at, tolerance, INT, .fallback = "10", .min = 1,                                \
+                    .help = "The run fails once this many records in a row have done so")
+
+/* In configure(). Makes the stage WEIR_PARALLEL and WEIR_BLOCKS; the descriptor needs neither. */
+weir_status pool_configure(struct pool *pool, weir_host *host, weir_setup *setup,
+                           const struct protocol *protocol, void *self);
+/* In open(). */
+weir_status pool_open(struct pool *pool, weir_host *host);
+/* In process(): returns once each row has been answered or rejected. */
+weir_status pool_process(struct pool *pool, weir_host *host, const weir_row *rows, size_t count);
+/* In close(), whether or not it was opened. The first stops all replicas. */
+void pool_close(struct pool *pool);
+
+#endif
