@@ -184,6 +184,8 @@ def test_an_endless_run_does_not_wait_for_a_second_column(weir):
 @pytest.mark.parametrize("records, options, text", [
     ([], "", ""),
     ([], 'columns = ["a", "b"];', "a,b\n"),
+    ([{"a": 1, "b": 2}, {"b": 3}], "header = false;", "1,2\n,3\n"),
+    ([{"a": 1, "b": 2}], 'header = false; columns = ["b"];', "2\n"),
     ([{"a": 1, "b": 'x,"y"'}, {"b": True, "a": -2}, {"c": {"d": [1]}}], "",
      'a,b,c\n1,"x,""y""",\n-2,true,\n,,"{""d"":[1]}"\n'),
     ([{"a": 1, "b": 2, "gps": {"lat": 5}}, {"a": 3}], 'columns = ["gps.lat", "a"];', "gps.lat,a\n5,1\n,3\n"),
@@ -230,9 +232,44 @@ def test_an_endless_run_keeps_to_its_first_header(weir, before, after):
     assert '"more"' in rejection["error"] and rejection["record"] == {"a": 0, "more": 0}
 
 
+@pytest.mark.parametrize("text, rows, errors", [
+    ("Zoo,3\nDom,4", [["Zoo", 3], ["Dom", 4]], []),
+    ("\ufeff\r\nZoo\t3\r\n", [["Zoo", 3]], []),
+    ("Zoo;1,5\n", [["Zoo", 1.5]], []),
+    ("Zoo,east; west\n", [["Zoo", "east; west"]], []),
+    ('"Zoo|Dom",3\n', [["Zoo|Dom", 3]], []),
+    ("stop,n\nZoo,3\n", [["Zoo", 3]], []),
+    ("Zoo;3;4\nDom;4\n", [["Dom", 4]], ["the row has 3 cells but `columns` has 2"]),
+    ("x" * 99 + "\nDom,4\n", [["Dom", 4]], ["longer than 50 bytes"]),
+    ("", [], []),
+])
+def test_columns_name_input_with_no_header(weir, text, rows, errors):
+    weir.write("in.csv", text)
+    weir.run(pipeline(input="in.csv", source='columns = ["stop", "n"]; max_record = "50B";'), exit=3 if errors else 0)
+    assert weir.records() == [{"stop": stop, "n": n} for stop, n in rows]
+    assert len(weir.rejected()) == len(errors)
+    assert all(error in rejection["error"] for error, rejection in zip(errors, weir.rejected()))
+
+
+def test_output_with_no_header_keeps_to_the_first_record(weir):
+    weir.write("in.jsonl", [{"a": 1}, {"a": 2, "b": 3}])
+    weir.run(pipeline(output="out.csv", sink="header = false;"), exit=3)
+    assert weir.text("out.csv") == "1\n" and "`columns`" in weir.rejected()[0]["error"]
+
+
+def test_output_with_no_header_is_added_to(weir):
+    weir.write("out.csv", "Alt,U1,9\n")
+    weir.write("in.jsonl", STOPS)
+    process = weir.start(pipeline(output="out.csv", source="follow = true;", sink="header = false;"))
+    eventually(lambda: weir.text("out.csv") == "Alt,U1,9\nZoo,M41,3\nDom,X9,0\n")
+    weir.stop(process)
+
+
 @pytest.mark.parametrize("source, sink, named", [
     ('separator = ";;";', "", "separator"), ("", 'separator = "\\"";', "separator"), ('decimal = "x";', "", "decimal"),
     ("excel = true;", "", "excel"), ("", 'columns = ["a", "a"];', "twice"),
+    ("header = false;", "", "needs `columns`"), ('columns = ["a"]; header_line = 2;', "", "no header"),
+    ('columns = ["a"]; header = true;', "", "no header"),
 ])
 def test_mistakes(weir, source, sink, named):
     weir.write("in.csv", TABLE)

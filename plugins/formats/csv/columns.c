@@ -103,7 +103,7 @@ weir_status csv_survey(void *self, weir_host *host, weir_layout *layout, const w
         csv_set_header(host, layout, csv->column_names ? csv->column_names : rows->record->shape);
         csv_set_mode(layout, (struct csv_mode){.separator = csv->default_separator});
     }
-    return csv->column_names || csv->endless ? WEIR_OK : widen_header(host, layout, rows, count);
+    return csv->grows ? widen_header(host, layout, rows, count) : WEIR_OK;
 }
 
 /* The record's values in the order of the columns; NULL if the row has been rejected. */
@@ -112,8 +112,8 @@ static const weir_value *arrange(struct placer *placer, const weir_row *row, wei
     const struct placement *placement = place(placer, record->shape);
     if (placement->stranger) {
         weir_reject(placer->host, row,
-                    "the field \"%.*s\" is not in the CSV header, which an endless run cannot "
-                    "widen; list the fields to write in `columns`",
+                    "the field \"%.*s\" is not in the CSV header, which cannot widen once it is "
+                    "written or left out; list the fields to write in `columns`",
                     (int)placement->stranger->size, placement->stranger->data);
         return NULL;
     }

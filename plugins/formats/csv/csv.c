@@ -12,7 +12,10 @@ static const weir_option options[] = {
                 .help = "Reading: the line that holds the header (default: the first below any "
                         "titles)"),
     WEIR_OPTION(struct csv, columns, TEXT, .flags = WEIR_LIST | WEIR_DEFINES_STATE,
-                .help = "Writing: the fields to write, in order (default: every field seen)"),
+                .help = "Reading: the names for input that has no header. Writing: the fields to "
+                        "write, in order (default: every field seen)"),
+    WEIR_OPTION(struct csv, header, BOOL,
+                .help = "Whether there is a header (default: true, unless a source has `columns`)"),
     WEIR_OPTION(struct csv, excel, BOOL, .fallback = "false",
                 .help = "Writing: add a byte-order mark, and write times as Excel reads them"),
     WEIR_OPTION(struct csv, guard_formulas, BOOL, .fallback = "true",
@@ -39,13 +42,25 @@ static weir_status check_marks(struct csv *csv, weir_host *host) {
 }
 
 static weir_status check_direction(const struct csv *csv, weir_host *host) {
-    static const char *const for_sinks[] = {"columns", "excel", "guard_formulas"};
+    static const char *const for_sinks[] = {"excel", "guard_formulas"};
     if (csv->writing && weir_given(host, "header_line"))
         return weir_mistake(host, "header_line", "\"header_line\" is for reading CSV; remove it");
     for (size_t i = 0; !csv->writing && i < sizeof for_sinks / sizeof *for_sinks; i++)
         if (weir_given(host, for_sinks[i]))
             return weir_mistake(host, for_sinks[i], "\"%s\" is for writing CSV; set it on a sink",
                                 for_sinks[i]);
+    return WEIR_OK;
+}
+
+static weir_status choose_header(struct csv *csv, weir_host *host) {
+    bool named = weir_given(host, "columns");
+    if (!weir_given(host, "header"))
+        csv->header = csv->writing || !named;
+    if (!csv->writing && !named && !csv->header)
+        return weir_mistake(host, "header", "input with no header needs `columns`");
+    if (!csv->writing && named && (csv->header || csv->header_line))
+        return weir_mistake(host, "columns", "`columns` on a source is for input with no header");
+    csv->grows = csv->writing && csv->header && !named && !csv->endless;
     return WEIR_OK;
 }
 
@@ -57,7 +72,8 @@ static weir_status declare_columns(struct csv *csv, weir_host *host) {
     csv->column_fields = weir_scratch(host, count * sizeof(weir_field *));
     for (size_t i = 0; i < count; i++) {
         names[i] = weir_str(csv->columns.items[i].text);
-        csv->column_fields[i] = weir_field_named(host, names[i].data, WEIR_EXPECTED);
+        if (csv->writing)
+            csv->column_fields[i] = weir_field_named(host, names[i].data, WEIR_EXPECTED);
     }
     csv->column_names = weir_shape_of(host, names, count);
     for (size_t i = 0; i < count; i++)
@@ -71,13 +87,12 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     csv->writing = weir_about(host)->kind == WEIR_SINK;
     csv->endless = weir_about(host)->endless;
     csv->default_separator = setup->extension && strcmp(setup->extension, "tsv") == 0 ? '\t' : ',';
-    if (check_marks(csv, host) != WEIR_OK || check_direction(csv, host) != WEIR_OK)
+    if (check_marks(csv, host) != WEIR_OK || check_direction(csv, host) != WEIR_OK ||
+        choose_header(csv, host) != WEIR_OK)
         return WEIR_FATAL;
-    if (weir_given(host, "columns"))
-        return declare_columns(csv, host);
-    if (csv->writing && !csv->endless)
+    if (csv->grows)
         setup->traits |= WEIR_HEADER_GROWS;
-    return WEIR_OK;
+    return weir_given(host, "columns") ? declare_columns(csv, host) : WEIR_OK;
 }
 
 static const weir_plugin plugin = {
@@ -85,7 +100,7 @@ static const weir_plugin plugin = {
     .kind = WEIR_FORMAT,
     .traits = WEIR_ENDS_LINES,
     .name = "csv",
-    .summary = "Reads and writes comma-separated values with a header",
+    .summary = "Reads and writes comma-separated values",
     .options = options,
     .self_size = sizeof(struct csv),
     .configure = configure,

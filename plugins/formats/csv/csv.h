@@ -13,11 +13,12 @@ struct csv {
     const char *separator, *decimal;
     int64_t header_line;
     weir_list columns;
-    bool excel, guard_formulas;
+    bool header, excel, guard_formulas;
 
     char given_separator, given_decimal; /* 0 where the option is not set */
     char default_separator;
     bool writing, endless;
+    bool grows;                     /* writing: a later record may add a column */
     const weir_shape *column_names; /* of `columns`, or NULL */
     weir_field **column_fields;
     bool seen_decimal_comma, warned_of_points;
@@ -58,6 +59,8 @@ struct csv_header_row {
 };
 
 struct csv_header_row csv_locate_header(const struct csv *csv, const weir_cut *cut);
+/* The same for the first row of a stream that has no header. */
+struct csv_header_row csv_locate_first_row(const struct csv *csv, const weir_cut *cut);
 
 /* header.c: fills the layout and sets `skip`, once the header can be told. */
 weir_status csv_read_header(const struct csv *csv, weir_host *host, weir_cut *cut);

@@ -106,11 +106,38 @@ static weir_status take_header(const struct csv *csv, weir_host *host, struct cs
     return WEIR_OK;
 }
 
+static bool spells_columns(const struct csv *csv, weir_host *host, struct csv_header_row row) {
+    size_t room = count_byte(row.text.data, text_end(row.text), row.separator) + 1;
+    if (room > CSV_MAX_COLUMNS)
+        return false;
+    weir_text *names = weir_scratch(host, room * sizeof *names);
+    weir_shape found = {names, (uint32_t)split_names(csv, host, row, names)};
+    return same_names(&found, csv->column_names);
+}
+
+/* `columns` stands for the header. A sender that has one all the same does not make it a record. */
+static void assume_header(const struct csv *csv, weir_host *host, weir_cut *cut) {
+    struct csv_header_row row = csv_locate_first_row(csv, cut);
+    if (!row.text.data) {
+        cut->skip = cut->last ? cut->bytes.size : 0;
+        return;
+    }
+    const char *start = spells_columns(csv, host, row) ? text_end(row.text) : row.text.data;
+    cut->skip = (size_t)(start - cut->bytes.data);
+    csv_set_header(host, &cut->layout, csv->column_names);
+    csv_set_mode(&cut->layout,
+                 (struct csv_mode){.separator = row.separator, .named = csv->column_names->count});
+}
+
 weir_status csv_read_header(const struct csv *csv, weir_host *host, weir_cut *cut) {
-    if (may_become_bom(cut))
+    if (may_become_bom(cut) || (csv->writing && !csv->header))
         return WEIR_OK;
     if (refuse_wide_text(host, cut->bytes) != WEIR_OK)
         return WEIR_FATAL;
+    if (!csv->header) {
+        assume_header(csv, host, cut);
+        return WEIR_OK;
+    }
     struct csv_header_row row = csv_locate_header(csv, cut);
     if (row.text.data) {
         cut->skip = (size_t)(text_end(row.text) - cut->bytes.data);

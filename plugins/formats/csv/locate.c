@@ -238,3 +238,32 @@ struct csv_header_row csv_locate_header(const struct csv *csv, const weir_cut *c
         return (struct csv_header_row){0};
     return (struct csv_header_row){sample.rows[index], separator, index};
 }
+
+/* The one that gives a cell for each column, or else the most cells. Where two do, a comma is the
+ * likelier to be part of a cell. */
+static char separator_for(const struct csv *csv, weir_text row) {
+    size_t columns = csv->column_names->count, best_score = 1;
+    char best = csv->default_separator;
+    for (const char *separator = CSV_USUAL_SEPARATORS; *separator && columns > 1; separator++) {
+        struct profile profile = profile_of(row, *separator);
+        size_t fit = SIZE_MAX - 2 * profile.loose - (*separator == ',');
+        size_t score = profile.cells == columns ? fit : profile.cells;
+        if (score > best_score) {
+            best = *separator;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+struct csv_header_row csv_locate_first_row(const struct csv *csv, const weir_cut *cut) {
+    struct sample sample = sample_of(csv, cut);
+    /* A row that is too long is judged by its start. */
+    sample.text.last |= cut->bytes.size > cut->max_record;
+    if (!has_row(&sample, 0))
+        return (struct csv_header_row){0};
+    weir_text row = sample.rows[0];
+    if (sample.text.separator)
+        return (struct csv_header_row){row, sample.text.separator};
+    return (struct csv_header_row){row, separator_for(csv, row)};
+}

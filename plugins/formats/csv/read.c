@@ -236,11 +236,12 @@ static void reject_row(const struct reader *reader, weir_text raw, const struct 
                         "quote inside quotes as \"\"",
                         row->cells);
     else
-        weir_reject_raw(host, reader->origin, raw, "the row has %zu cell%s but the header has %u%s",
-                        row->cells, row->cells == 1 ? "" : "s", reader->named_shape->count,
-                        row->cells > reader->text.columns
-                            ? "; put a cell that holds the separator in quotes"
-                            : "");
+        weir_reject_raw(
+            host, reader->origin, raw, "the row has %zu cell%s but %s has %u%s", row->cells,
+            row->cells == 1 ? "" : "s", reader->csv->header ? "the header" : "`columns`",
+            reader->named_shape->count,
+            row->cells > reader->text.columns ? "; put a cell that holds the separator in quotes"
+                                              : "");
 }
 
 /* Unnamed columns at the end, as trailing separators make them, show only if they hold data. */

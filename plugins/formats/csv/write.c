@@ -182,6 +182,8 @@ void csv_write_header(const struct csv *csv, weir_host *host, char separator,
                       const weir_shape *names) {
     if (csv->excel)
         weir_write(host, weir_str(UTF8_BOM));
+    if (!csv->header)
+        return;
     for (size_t i = 0; i < names->count; i++) {
         weir_text name = names->names[i];
         bool quote = needs_quotes(name, separator, false) || (names->count == 1 && !name.size);
