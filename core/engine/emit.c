@@ -73,6 +73,12 @@ void emit_error(struct context *context, const weir_row *row, weir_text raw, con
     va_end(arguments);
 }
 
+void emit_failure(struct context *context, const weir_row *row, weir_text raw) {
+    struct problem failure = context->failure;
+    context->status = WEIR_OK;
+    emit_error(context, row, raw, "%s", failure.text + strlen(context->facts.stage) + strlen(": "));
+}
+
 void emit_offer(weir_api *api) {
     error_shapes[0] = shape_of_strings((const char *[]){"stage", "error", "where", "record"}, 4);
     error_shapes[1] = shape_of_strings((const char *[]){"stage", "error", "where", "raw"}, 4);

@@ -21,21 +21,13 @@ static const weir_record *with_extra(struct context *context, const weir_record 
     return result;
 }
 
-/* What would fail the run for a file, such as the wrong encoding, costs only this message. */
-static void set_aside(struct context *context, const struct letter *letter) {
-    struct problem failure = context->failure;
-    context->status = WEIR_OK;
-    emit_error(context, NULL, letter->body, "%s",
-               failure.text + strlen(context->facts.stage) + strlen(": "));
-}
-
 static void decode_letter(struct context *context, const struct letter *letter, size_t max_record) {
     struct instance *format = context_head(context);
     weir_cut cut = {sizeof cut, .last = true, .bytes = letter->body, .max_record = max_record};
     if (!letter->body.size) {
         emit_error(context, NULL, weir_str(""), "the message is empty");
     } else if (!context_check(context, format->plugin->frame(format->self, &format->host, &cut))) {
-        set_aside(context, letter);
+        emit_failure(context, NULL, letter->body);
     } else if (cut.skip > cut.bytes.size || cut.length > cut.bytes.size - cut.skip) {
         context_fail(context, "the format cut more bytes than there are");
     } else if (cut.length) {

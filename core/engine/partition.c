@@ -82,12 +82,28 @@ static void reject_long_record(const struct partitions *partitions, struct parti
     partition->lost = true;
 }
 
+/* The rest of a connection means nothing without its start. */
+static bool set_aside(struct context *framer, struct partition *partition, weir_cut *cut) {
+    weir_row place = {.origin = partition->origin};
+    if (!partition->unreadable)
+        emit_failure(framer, &place, cut->bytes);
+    else if (cut->bytes.size)
+        emit_error(framer, &place, cut->bytes, "the start of this connection could not be read");
+    partition->unreadable = true;
+    *cut = (weir_cut){.skip = cut->bytes.size};
+    return true;
+}
+
 static bool frame(struct partitions *partitions, struct partition *partition, weir_cut *cut) {
     struct context *framer = partitions->framer;
     struct instance *format = context_head(framer);
+    if (partition->unreadable)
+        return set_aside(framer, partition, cut);
     weir_status status = format->plugin->frame(format->self, &format->host, cut);
     if (status >= WEIR_RETRY || framer->status != WEIR_OK) {
         context_check(framer, status);
+        if (partition->untimed && framer->status == WEIR_FATAL)
+            return set_aside(framer, partition, cut);
         problem_set(
             &framer->failure, "%s (in %s)", framer->failure.text,
             labels_where(&framer->step->engine->labels, framer->scratch, partition->origin, false));
@@ -164,12 +180,13 @@ weir_value partitions_save(const struct partitions *partitions, struct arena *ar
     weir_value *items = ARENA_NEW(arena, weir_value, partitions->open.count);
     for (size_t i = 0; i < partitions->open.count; i++) {
         const struct partition *partition = &partitions->open.items[i];
-        items[i] = RECORD(arena, {"number", weir_int(partition->number)},
-                          {"origin", weir_int((int64_t)partition->origin)},
-                          {"bytes", weir_string(buffer_text(&partition->bytes))},
-                          {"layout", layout_to_value(arena, partition->layout)},
-                          {"lost", weir_bool(partition->lost)},
-                          {"untimed", weir_bool(partition->untimed)});
+        items[i] =
+            RECORD(arena, {"number", weir_int(partition->number)},
+                   {"origin", weir_int((int64_t)partition->origin)},
+                   {"bytes", weir_string(buffer_text(&partition->bytes))},
+                   {"layout", layout_to_value(arena, partition->layout)},
+                   {"lost", weir_bool(partition->lost)}, {"untimed", weir_bool(partition->untimed)},
+                   {"unreadable", weir_bool(partition->unreadable)});
     }
     return RECORD(arena, {"last", weir_int(partitions->last_number)},
                   {"open", weir_array(items, partitions->open.count)});
@@ -184,6 +201,7 @@ void partitions_restore(struct partitions *partitions, weir_value saved) {
         struct partition partition = {(uint32_t)value_member(item, "number").integer,
                                       (uint64_t)value_member(item, "origin").integer,
                                       .untimed = value_member(item, "untimed").integer,
+                                      .unreadable = value_member(item, "unreadable").integer,
                                       .lost = value_member(item, "lost").integer,
                                       .undecided = bytes.size};
         set_capacity(&partition.bytes, bytes.size);

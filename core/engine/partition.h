@@ -11,6 +11,7 @@ struct partition {
     weir_layout layout; /* with its header in the framer's pool */
     bool untimed;       /* it has no watermark of its own */
     bool lost;          /* as in weir_cut */
+    bool unreadable;    /* a connection that the format has given up on */
     bool undecided;     /* the format has not yet seen these bytes knowing that no more are near */
 };
 
