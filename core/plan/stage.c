@@ -27,6 +27,26 @@ static bool find_part(struct stage *stage, enum part_role role, struct setting *
     return plugin;
 }
 
+static const weir_plugin *find_format(struct stage *stage, const char *use,
+                                      const struct setting *place) {
+    struct setting *choice =
+        setting_add(&stage->host->lasting, NULL, "format", SETTING_TEXT, place->place);
+    choice->text = use;
+    return options_find_plugin(stage->host, choice, WEIR_FORMAT);
+}
+
+/* An option of the format that the stage names is no slip, however like the plugin's it is. */
+static bool check_names_early(struct stage *stage, struct vocabulary vocabulary) {
+    const struct setting *named = setting_member(stage->settings, "format");
+    if (vocabulary.partial && named && named->type == SETTING_TEXT) {
+        const weir_plugin *format = find_format(stage, named->text, named);
+        if (!format)
+            return false;
+        vocabulary_add(&vocabulary, format->options);
+    }
+    return options_check_names(stage->host, stage->settings, &vocabulary);
+}
+
 struct stage *stage_declare(struct plan *plan, weir_kind kind, struct setting *settings,
                             bool is_table) {
     struct stage *stage = ARENA_NEW(&plan->arena, struct stage, 1);
@@ -48,7 +68,7 @@ struct stage *stage_declare(struct plan *plan, weir_kind kind, struct setting *s
     /* A format's options are not known before the plugin has chosen the format. */
     vocabulary.partial = stage->parts[PART_MAIN].plugin->traits & WEIR_FORMATTED;
     struct instance *reader = instance_new(stage->host, NULL, settings, "");
-    bool sound = options_check_names(stage->host, settings, &vocabulary);
+    bool sound = check_names_early(stage, vocabulary);
     for (size_t i = PLUGIN_TABLES; sound && i < vocabulary.count; i++)
         sound = options_bind(reader, vocabulary.tables[i], &stage->rules);
     return stage;
@@ -122,10 +142,7 @@ static bool configure_format(struct stage *stage) {
         stage->rules.format ? stage->rules.format : stage->parts[PART_MAIN].setup.format;
     use = use ? use : "json";
     const struct setting *place = setting_nearest(stage->settings, "format");
-    struct setting *choice =
-        setting_add(&stage->host->lasting, NULL, "format", SETTING_TEXT, place->place);
-    choice->text = use;
-    const weir_plugin *format = options_find_plugin(stage->host, choice, WEIR_FORMAT);
+    const weir_plugin *format = find_format(stage, use, place);
     if (!format)
         return false;
     bool reads = stage->kind == WEIR_SOURCE;
@@ -190,6 +207,7 @@ static void inherit(struct stage *stage) {
         stage->by_arrival |= from->by_arrival;
         facts->out_of_order = GREATER(facts->out_of_order, from->facts.out_of_order);
     }
+    facts->format = stage->rules.format;
     facts->input_count = (uint32_t)stage->inputs.count;
     facts->timed = stage->orderable && stage->rules.order == ORDER_TIME;
     facts->endless = stage->kind == WEIR_SOURCE ? stage->rules.follow : stage->plan->endless;

@@ -15,9 +15,10 @@ struct weir_facts {
     uint32_t input_count;   /* of `from` */
     int64_t out_of_order;   /* the greatest among the sources that feed the stage */
     uint32_t format_traits; /* from open() on: those of a formatted stage's format */
-    bool endless; /* the run has an endless source; while a source is configured, it is one */
-    bool timed;   /* the stage can have its records in event-time order, if it asks */
-    bool resumed; /* from open() on: the stage's state came from a checkpoint */
+    bool endless;       /* the run has an endless source; while a source is configured, it is one */
+    bool timed;         /* the stage can have its records in event-time order, if it asks */
+    bool resumed;       /* from open() on: the stage's state came from a checkpoint */
+    const char *format; /* of a formatted stage, as the pipeline names it; NULL if it names none */
 };
 
 /* Facts about the stage. They last as long as the instance, and any thread may ask. */
