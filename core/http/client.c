@@ -139,6 +139,7 @@ static void on_attempt_ended(void *owner, CURLcode result) {
         return;
     }
     int32_t status = job->transfer.reply.status;
+    job->transfer.reply.outage = is_outage(result);
     double now = clock_now(), pause = next_pause(job);
     if ((is_outage(result) || status == 429 || status >= 500) &&
         job->retries < client->rules.retries && now + pause < job->deadline) {

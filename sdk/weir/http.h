@@ -53,6 +53,7 @@ struct weir_reply {
     size_t header_count;
     weir_text body;    /* any bytes */
     int64_t throttled; /* milliseconds spent waiting for the rate limit */
+    bool outage;       /* the error is on the way to the server, so it may pass */
 };
 
 /* Starts a request, which is copied. When it has ended, well or not, the host completes `call`. If
