@@ -188,10 +188,12 @@ static bool deliver(struct round *round) {
 void courier_session(void *data) {
     struct outbox *outbox = data;
     struct round round = {outbox, {outbox->journal.passed, outbox->journal.note}};
-    if (outbox->courier->connect(outbox, &round.receipt) && accept_receipt(&round))
+    const struct courier *courier = outbox->courier;
+    if ((!courier->connect || courier->connect(outbox, &round.receipt)) && accept_receipt(&round))
         while (deliver(&round))
             continue;
-    outbox->courier->disconnect(outbox);
+    if (courier->disconnect)
+        courier->disconnect(outbox);
     cursor_close(&round.cursor);
     bytes_free(&round.parcels);
 }

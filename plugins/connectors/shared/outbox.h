@@ -36,15 +36,15 @@ struct receipt {
  * return soon once the link is closing. One that gives false has called link_lost() or link_fail(),
  * unless the link is closing. */
 struct courier {
-    /* `receipt` has what this machine knows, which a crash may have left behind. A server that
-     * keeps count under the outbox's `id` corrects it, and otherwise it stays as it is. */
+    /* Optional. `receipt` has what this machine knows, which a crash may have left behind. A server
+     * that keeps count under the outbox's `id` corrects it, and otherwise it stays as it is. */
     bool (*connect)(void *self, struct receipt *receipt);
     /* Sends each parcel, or refuses it with outbox_refuse(). It may change the receipt's note. */
     bool (*send)(void *self, struct delivery *delivery, struct receipt *receipt);
     /* Optional. Commits what send() has sent, with `end` as the count. Refusals are durable by now.
      */
     bool (*confirm)(void *self, const struct delivery *delivery);
-    /* Follows every connect(), even one that failed. */
+    /* Optional. Follows every connect(), even one that failed. */
     void (*disconnect)(void *self);
     /* Optional. Runs about once a second while there is nothing to send. */
     bool (*keep_alive)(void *self);
