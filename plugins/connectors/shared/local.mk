@@ -5,6 +5,7 @@ CONNECTOR_LIBS = plugins/libconnector.la
 noinst_LTLIBRARIES += plugins/libconnector.la
 plugins_libconnector_la_CPPFLAGS = $(CONNECTOR_CPPFLAGS) $(XXHASH_CFLAGS)
 plugins_libconnector_la_SOURCES = \
+	plugins/connectors/shared/address.c plugins/connectors/shared/address.h \
 	plugins/connectors/shared/bytes.c plugins/connectors/shared/bytes.h \
 	plugins/connectors/shared/courier.c plugins/connectors/shared/courier.h \
 	plugins/connectors/shared/journal.c plugins/connectors/shared/journal.h \
