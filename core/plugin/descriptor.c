@@ -52,7 +52,7 @@ static const char *missing_callback(const weir_plugin *plugin) {
     case WEIR_FORMAT:
         return (plugin->frame && plugin->decode) || plugin->encode ? NULL : "decode or encode";
     case WEIR_REDUCER:
-        return plugin->add && plugin->result ? NULL : "add and result";
+        return plugin->add && (plugin->result || plugin->fire) ? NULL : "add and result";
     default:
         if (plugin->kind == WEIR_SINK && plugin->traits & WEIR_FORMATTED)
             return plugin->write ? NULL : "write";

@@ -26,7 +26,7 @@ typedef enum weir_kind {
     WEIR_TRIGGER,   /* needs on_record or patience */
     WEIR_SINK,      /* needs process, or write with WEIR_FORMATTED */
     WEIR_FORMAT,    /* needs frame and decode to read, encode to write */
-    WEIR_REDUCER,   /* needs add and result */
+    WEIR_REDUCER,   /* needs add, and result or fire */
 } weir_kind;
 
 typedef enum weir_status {
@@ -170,6 +170,15 @@ typedef struct weir_encoded {
     const size_t *ends;
 } weir_encoded;
 
+/* A window that fires, as a reducer's fire() sees it. */
+typedef struct weir_firing {
+    uint32_t size;
+    int64_t start, end; /* its bounds; with none, from its first row to just after its last */
+    weir_row cause;     /* of its results, with no record */
+    /* Emits a result: the window's key and bounds, then `fields`, which are in scratch memory. */
+    void (*give)(const struct weir_firing *firing, uint32_t port, const weir_record *fields);
+} weir_firing;
+
 struct weir_plugin {
     uint32_t size;          /* WEIR_DESCRIPTOR sets this */
     uint32_t option_stride; /* and this */
@@ -265,6 +274,10 @@ struct weir_plugin {
      * until all has arrived. Once weir_stopping() it may give WEIR_WAIT, and leave the rest to the
      * next run. If the sink has called weir_wake(), another checkpoint follows. */
     weir_status (*flush)(void *self, weir_host *host);
+
+    /* Reducer, in place of result(): gives any number of results. The window takes on the reducer's
+     * WEIR_OPEN_PORTS and WEIR_BLOCKS. */
+    weir_status (*fire)(void *self, weir_host *host, void *state, const weir_firing *firing);
 };
 
 #define WEIR_DESCRIPTOR .size = sizeof(weir_plugin), .option_stride = sizeof(weir_option)

@@ -151,12 +151,8 @@ static const weir_record *aggregated(const struct turn *turn, struct window *win
 }
 
 /* A reducer's field that is named like a key field or a bound takes its place. */
-static const weir_record *reduced(const struct turn *turn, struct window *window) {
-    const weir_child *reducer = turn->stage->reduce;
-    const weir_record *fields =
-        reducer->plugin->result(reducer->self, reducer->host, window->states);
-    if (!fields)
-        return NULL;
+static const weir_record *reduced(const struct turn *turn, const struct window *window,
+                                  const weir_record *fields) {
     const weir_record *head = result_head(turn, window);
     size_t most = head->shape->count + fields->shape->count;
     weir_record *record = weir_scratch(turn->host, sizeof *record + most * sizeof(weir_value));
@@ -182,14 +178,44 @@ static int64_t result_time(const struct turn *turn, const struct window *window)
     return watermark < WEIR_TIME_END - 1 ? greater(time, watermark + 1) : time;
 }
 
+struct reduction {
+    weir_firing firing;
+    const struct turn *turn;
+    const struct window *window;
+};
+
+static void give(const weir_firing *firing, uint32_t port, const weir_record *fields) {
+    const struct reduction *reduction = (const struct reduction *)firing;
+    weir_emit_to(reduction->turn->host, port, &firing->cause,
+                 reduced(reduction->turn, reduction->window, fields));
+}
+
+static void emit_reduced(const struct turn *turn, struct window *window, weir_row cause) {
+    const weir_child *reducer = turn->stage->reduce;
+    bool bounded = turn->stage->kind != UNBOUNDED;
+    cause.record = NULL;
+    struct reduction reduction = {{sizeof(weir_firing), bounded ? window->start : window->first,
+                                   bounded ? window->end : window->last + 1, cause, give},
+                                  turn,
+                                  window};
+    if (reducer->plugin->fire) {
+        reducer->plugin->fire(reducer->self, reducer->host, window->states, &reduction.firing);
+        return;
+    }
+    const weir_record *fields =
+        reducer->plugin->result(reducer->self, reducer->host, window->states);
+    if (fields)
+        give(&reduction.firing, WEIR_MAIN_PORT, fields);
+}
+
 void window_emit(struct turn *turn, struct window *window, const char *reason) {
     if (window->fresh) {
-        const weir_record *record =
-            turn->stage->reduce ? reduced(turn, window) : aggregated(turn, window, reason);
         weir_row cause = turn->cause;
         cause.time = result_time(turn, window);
-        if (record)
-            weir_emit(turn->host, &cause, record);
+        if (turn->stage->reduce)
+            emit_reduced(turn, window, cause);
+        else
+            weir_emit(turn->host, &cause, aggregated(turn, window, reason));
         window->fresh = false;
     }
     if (!turn->stage->accumulate)

@@ -104,7 +104,7 @@ static uint32_t traits_of_children(const struct stage *stage) {
     /* Sessions that are built in order need no merging. */
     if (stage->kind == SESSION && stage->reduce && !stage->reduce->plugin->merge)
         any |= WEIR_ORDERED;
-    return (any & WEIR_ORDERED) | (all & WEIR_READS_FIELDS);
+    return (any & (WEIR_ORDERED | WEIR_OPEN_PORTS | WEIR_BLOCKS)) | (all & WEIR_READS_FIELDS);
 }
 
 weir_status stage_configure(void *self, weir_host *host, weir_setup *setup) {
