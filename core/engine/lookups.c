@@ -53,4 +53,5 @@ void lookups_offer(weir_api *api) {
     api->table_get = get;
     api->table_nearest = nearest;
     api->table_rows = all_rows;
+    api->table_export = table_export;
 }

@@ -179,6 +179,11 @@ static const weir_table *table(weir_host *host, const char *name) {
     return scope_table(context->scope, name, &context->refusal);
 }
 
+static const weir_table *table_at(weir_host *host, size_t index) {
+    const struct scope *scope = context_of(host)->scope;
+    return index < scope->tables.count ? scope->tables.items[index] : NULL;
+}
+
 void services_offer(weir_api *api) {
     api->about = about;
     api->given = given;
@@ -213,4 +218,5 @@ void services_offer(weir_api *api) {
     api->grow = grow;
     api->json_write = write_json;
     api->table = table;
+    api->table_at = table_at;
 }

@@ -3,6 +3,7 @@
 #include "table/table.h"
 
 #include "base/buffer.h"
+#include "record/json_write.h"
 #include "record/value.h"
 #include "table/layer.h"
 #include "table/places.h"
@@ -16,6 +17,7 @@ enum {
 
 struct table_version {
     atomic_size_t references;
+    uint64_t number; /* of those before it */
     size_t key_count;
     pthread_mutex_t lock; /* for making `listed` */
     VECTOR(const weir_record *) listed;
@@ -107,6 +109,7 @@ bool table_put(weir_table *table, const weir_value *key, const weir_record *reco
 static void publish(struct table *table, size_t kept) {
     struct table_version *old = table->present;
     struct table_version *next = version_new(old->key_count, old->layers, kept, table->draft);
+    next->number = old->number + 1;
     table->draft = layer_new();
     pthread_mutex_lock(&table->lock);
     table->present = next;
@@ -242,4 +245,22 @@ const weir_record *const *table_rows(struct table_version *version, size_t *coun
     pthread_mutex_unlock(&version->lock);
     *count = version->listed.count;
     return version->listed.items;
+}
+
+bool table_export(const weir_table *table, uint64_t *seen, weir_buffer *json) {
+    struct table_version *version = table_pin(table);
+    bool changed = *seen != version->number + 1;
+    if (changed) {
+        size_t count;
+        const weir_record *const *rows = table_rows(version, &count);
+        buffer_add_byte(json, '[');
+        for (size_t i = 0; i < count; i++) {
+            buffer_add(json, weir_str(i ? ",\n" : ""));
+            json_write(json, weir_nested(rows[i]));
+        }
+        buffer_add(json, weir_str("]\n"));
+        *seen = version->number + 1;
+    }
+    table_unpin(version);
+    return changed;
 }

@@ -37,4 +37,7 @@ const weir_record *table_nearest(const struct table_version *version, weir_point
                                  double *meters);
 const weir_record *const *table_rows(struct table_version *version, size_t *count);
 
+/* As weir_table_export(). */
+bool table_export(const weir_table *table, uint64_t *seen, weir_buffer *json);
+
 #endif

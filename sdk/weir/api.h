@@ -114,6 +114,9 @@ typedef struct weir_api {
     uint32_t (*connection_open)(weir_host *, const char *label);
     bool (*stopping)(weir_host *);
     void (*halt)(weir_host *, const char *format, va_list);
+
+    const weir_table *(*table_at)(weir_host *, size_t index);
+    bool (*table_export)(const weir_table *, uint64_t *version, weir_buffer *json);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

@@ -17,6 +17,19 @@ static inline const weir_table *weir_table_named(weir_host *host, const char *na
     return host->api->table(host, name);
 }
 
+/* The pipeline's tables one by one, from 0; NULL after the last. From configure() on. */
+static inline const weir_table *weir_table_at(weir_host *host, size_t index) {
+    return host->api->table_at(host, index);
+}
+
+/* For any thread, from open() to close(). False if the table is still at `version`, which is 0 at
+ * first. Otherwise updates that, and appends all rows as a JSON array to `json`, whose bytes are
+ * for free(). */
+static inline bool weir_table_export(weir_host *host, const weir_table *table, uint64_t *version,
+                                     weir_buffer *json) {
+    return host->api->table_export(table, version, json);
+}
+
 /* For each of `count` keys, of `key_count` values each, the row that has it, or NULL. Keys compare
  * as text. Many keys at once are found faster than one by one. */
 static inline void weir_table_get(weir_host *host, const weir_table *table, const weir_value *keys,
