@@ -36,6 +36,9 @@ static void end(struct step *step) {
         reader->last_checkpoint = reader->barrier->checkpoint;
     else
         reader->finished = reader->done || reader->task == TASK_DRAIN;
+    if (reader->moved)
+        engine_note_change(step->engine);
+    reader->moved = false;
     if (reader->behind && (reader->finished || (step->parked && !step->woken))) {
         reader->behind = false;
         quiet_catch_up(&step->engine->quiet);
@@ -296,6 +299,12 @@ static void wake(weir_host *host) {
         engine_ask_for_checkpoint(step->engine);
 }
 
+static void moved(weir_host *host) {
+    struct reader *reader = reader_of(host);
+    if (reader)
+        reader->moved = true;
+}
+
 static void progress(weir_host *host, uint64_t done, uint64_t total) {
     struct reader *reader = reader_of(host);
     if (reader) {
@@ -314,5 +323,6 @@ void reader_offer(weir_api *api) {
     api->wake_when_readable = wake_when_readable;
     api->wake_after = wake_after;
     api->wake = wake;
+    api->moved = moved;
     api->progress = progress;
 }

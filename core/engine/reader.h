@@ -21,7 +21,7 @@ struct reader {
     enum reader_task task;
     struct barrier *barrier;
     int64_t quiet;
-    bool made_batch, ending, done;
+    bool made_batch, moved, ending, done;
     struct watch *watch;
     int64_t wake_delay;
     int wake_descriptor;

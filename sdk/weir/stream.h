@@ -60,6 +60,12 @@ static inline void weir_wake(weir_host *host) {
     host->api->wake(host);
 }
 
+/* In read(): the source's position has changed with no record to show for it, so a checkpoint is
+ * due all the same. */
+static inline void weir_moved(weir_host *host) {
+    host->api->moved(host);
+}
+
 /* How far a source that ends has come, in any unit. */
 static inline void weir_progress(weir_host *host, uint64_t done, uint64_t total) {
     host->api->progress(host, done, total);
