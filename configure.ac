@@ -34,7 +34,7 @@ AC_DEFUN([WEIR_OPTIONAL], [
   PKG_CHECK_MODULES([$1], [$2], [have_$1=yes],
     [have_$1=no; AC_MSG_WARN([without $2, $3 will not be built])])
   AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
-WEIR_OPTIONAL([KAFKA], [rdkafka >= 1.8], [kafka])
+WEIR_OPTIONAL([KAFKA], [rdkafka >= 2.0], [kafka])
 WEIR_OPTIONAL([NATS], [libnats >= 3.4], [nats])
 WEIR_OPTIONAL([MQTT], [libmosquitto >= 2.0], [mqtt])
 WEIR_OPTIONAL([MICROHTTPD], [libmicrohttpd >= 0.9.75 gnutls >= 3.6], [the http source])

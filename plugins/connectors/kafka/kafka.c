@@ -1,0 +1,3 @@
+#include "kafka.h"
+
+WEIR_EXPORT(&kafka_source, &kafka_sink)
