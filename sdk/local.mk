@@ -37,17 +37,17 @@ TEMPLATES = \
 	sdk/templates/lua/transform/NAME.lua \
 	sdk/templates/lua/trigger/NAME.lua
 
-sdk/template_files.c: sdk/embed-templates $(TEMPLATES) Makefile
-	$(AM_V_GEN)$(MKDIR_P) sdk && \
-		'$(srcdir)/sdk/embed-templates' '$(srcdir)' $(TEMPLATES) >$@.tmp && mv $@.tmp $@
+sdk/template_files.c: scripts/embed-files $(TEMPLATES) Makefile
+	$(AM_V_GEN)$(MKDIR_P) sdk && '$(srcdir)/scripts/embed-files' template_files '$(srcdir)' \
+		sdk/templates $(TEMPLATES) >$@.tmp && mv $@.tmp $@
 
 noinst_LTLIBRARIES += core/libnew.la
-core_libnew_la_SOURCES = core/cli/new.c core/cli/new.h core/cli/templates.h
+core_libnew_la_SOURCES = core/cli/new.c core/cli/new.h core/base/embedded.h
 nodist_core_libnew_la_SOURCES = sdk/template_files.c
 core_libnew_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/core \
 	-DPKGCONFIG_FROM_BIN="\"$$($(relative_path) '$(bindir)' '$(pkgconfigdir)')\""
 
-EXTRA_DIST += sdk/embed-templates sdk/weir.pc.in $(TEMPLATES)
+EXTRA_DIST += sdk/weir.pc.in $(TEMPLATES)
 CLEANFILES += sdk/template_files.c sdk/weir.pc
 
 # The installed program makes a plugin, which builds against the installed SDK and then runs.

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/embedded.h"
 #include "base/log.h"
 #include "base/problem.h"
 #include "base/text.h"
-#include "cli/templates.h"
 
 #define USAGE "usage: weir new source|transform|trigger|sink|format|reducer NAME --lua|--c"
 
@@ -23,6 +23,10 @@ enum {
 struct request {
     const char *kind, *name, *language;
 };
+
+/* The files of sdk/templates. A path is LANGUAGE/KIND/FILE, where the language "any" serves both;
+ * or LANGUAGE/FILE, for every kind. */
+extern const struct embedded_file template_files[];
 
 /* What stands for what in a template. */
 struct blank {
@@ -130,7 +134,7 @@ static int write_folder(struct arena *arena, const struct request *request) {
         {"@PKGCONFIG@", pkgconfig_folder(arena)},
         {0},
     };
-    for (const struct template_file *file = template_files; file->path; file++) {
+    for (const struct embedded_file *file = template_files; file->path; file++) {
         const char *name = wanted_as(arena, request, file->path);
         if (!name)
             continue;
