@@ -82,6 +82,7 @@ core_libcore_la_SOURCES = \
 	core/engine/sequencer.c core/engine/sequencer.h \
 	core/engine/share.c core/engine/share.h \
 	core/engine/step.c core/engine/step.h \
+	core/engine/still.c core/engine/still.h \
 	core/engine/transform.c core/engine/transform.h \
 	core/engine/turns.c core/engine/turns.h \
 	core/engine/watermark.c core/engine/watermark.h \

@@ -273,6 +273,13 @@ bool calls_are_pending(const struct calls *calls) {
     return calls->oldest;
 }
 
+bool calls_are_out(struct calls *calls) {
+    pthread_mutex_lock(&calls->lock);
+    bool out = calls->deferred_count > calls->completions.count;
+    pthread_mutex_unlock(&calls->lock);
+    return out;
+}
+
 int64_t calls_watermark(const struct calls *calls, int64_t otherwise) {
     if (!calls->oldest)
         return otherwise;
@@ -325,8 +332,8 @@ static void complete(weir_host *host, weir_call *call, int64_t delay) {
     if (!call)
         return;
     struct calls *calls = call->calls;
-    /* The clock drops fractions, and a wait must never be short. */
-    int64_t wait = delay > 0 ? time_plus(delay, 1) : 0;
+    /* The real clock drops fractions, and a wait must never be short. */
+    int64_t wait = delay > 0 ? time_plus(delay, !clock_is_driven()) : 0;
     pthread_mutex_lock(&calls->lock);
     VECTOR_PUSH(calls->completions) =
         (struct completion){time_plus(clock_steady(), wait), calls->completed++, call};

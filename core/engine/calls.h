@@ -22,6 +22,8 @@ bool calls_can_start(const struct calls *calls);
 /* Whether the lane must wait before it submits more. */
 bool calls_are_full(const struct calls *calls);
 bool calls_are_pending(const struct calls *calls);
+/* Whether one waits for something other than the clock. */
+bool calls_are_out(struct calls *calls);
 /* The watermark behind the oldest call, or else `otherwise`. */
 int64_t calls_watermark(const struct calls *calls, int64_t otherwise);
 

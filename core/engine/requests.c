@@ -152,6 +152,13 @@ static const weir_reply *finish(weir_host *host, weir_exchange *exchange, bool b
     return reply;
 }
 
+bool requests_are_out(struct account *account) {
+    pthread_mutex_lock(&account->lock);
+    bool out = account->requests && account->requests->unfinished;
+    pthread_mutex_unlock(&account->lock);
+    return out;
+}
+
 static void close_client(uv_loop_t *loop, void *data) {
     struct requests *requests = data;
     if (requests->client)

@@ -5,6 +5,8 @@
 #include "engine/engine.h"
 
 void requests_offer(weir_api *api);
+/* Whether the stage has yet to take a reply. */
+bool requests_are_out(struct account *account);
 
 /* Ends a stage's requests. No call is completed and no source woken after this. */
 void requests_cancel(struct account *account);

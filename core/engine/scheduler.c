@@ -77,6 +77,10 @@ static struct step *choose(const struct engine *engine, size_t worker) {
     return all_still ? cramped : NULL;
 }
 
+bool scheduler_has_work(const struct engine *engine) {
+    return choose(engine, ANY_WORKER);
+}
+
 void scheduler_notify(struct engine *engine) {
     if (engine->idle_workers && choose(engine, ANY_WORKER))
         pthread_cond_signal(&engine->work_came);

@@ -13,6 +13,8 @@ void scheduler_start(struct engine *engine, struct workers *workers);
 /* Waits for the steps that are running. */
 void scheduler_halt(struct engine *engine, struct workers *workers);
 
+/* Under the lock: whether a free worker would find a step to run. */
+bool scheduler_has_work(const struct engine *engine);
 /* Under the lock: a step may have become ready. */
 void scheduler_notify(struct engine *engine);
 /* Ends a step's parking, now or when its run() returns. For any thread, without the lock. */

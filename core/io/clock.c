@@ -26,6 +26,10 @@ void clock_drive(int64_t time) {
     driven = time;
 }
 
+bool clock_is_driven(void) {
+    return driven;
+}
+
 void clock_init_condition(pthread_cond_t *condition) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);

@@ -3,6 +3,7 @@
 #define IO_CLOCK_H
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define NEVER INT64_MAX
@@ -12,6 +13,7 @@ int64_t clock_wall(void);
 int64_t clock_steady(void);
 /* Stops both clocks at `time`, until the next call. 0 lets them run again. */
 void clock_drive(int64_t time);
+bool clock_is_driven(void);
 
 /* A condition for clock_wait(). */
 void clock_init_condition(pthread_cond_t *condition);

@@ -1,6 +1,7 @@
 #include "io/loop.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -28,6 +29,7 @@ struct loop {
     int watches;
     uv_poll_t watches_ready;
     pthread_mutex_t wake_lock;
+    struct watch *oldest; /* under that lock */
 };
 
 struct watch {
@@ -35,6 +37,8 @@ struct watch {
     void (*wake)(void *);
     void *data;
     int timer, descriptor;
+    _Atomic int64_t due; /* in place of the timer, while the clock is driven */
+    struct watch *newer;
 };
 
 /* These calls fail only when the process is out of descriptors, threads or memory. */
@@ -135,10 +139,19 @@ static int enlist(struct watch *watch, int descriptor, uint32_t manner) {
     return epoll_ctl(watch->loop->watches, EPOLL_CTL_ADD, descriptor, &event);
 }
 
+/* Where the loop's list leads to a watch, or with NULL where it ends. */
+static struct watch **link_to(struct loop *loop, const struct watch *watch) {
+    struct watch **link = &loop->oldest;
+    while (*link != watch)
+        link = &(*link)->newer;
+    return link;
+}
+
 struct watch *watch_new(struct loop *loop, void (*wake)(void *), void *data) {
     struct watch *watch = NEW(struct watch);
     pthread_mutex_lock(&loop->wake_lock);
-    *watch = (struct watch){loop, wake, data, .descriptor = -1};
+    *watch = (struct watch){loop, wake, data, .descriptor = -1, .due = NEVER};
+    *link_to(loop, NULL) = watch;
     pthread_mutex_unlock(&loop->wake_lock);
     watch->timer = granted(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
     granted(enlist(watch, watch->timer, EPOLLET));
@@ -151,12 +164,17 @@ void watch_free(struct watch *watch) {
     pthread_mutex_lock(&watch->loop->wake_lock);
     watch_readable(watch, -1);
     epoll_ctl(watch->loop->watches, EPOLL_CTL_DEL, watch->timer, NULL);
+    *link_to(watch->loop, watch) = watch->newer;
     pthread_mutex_unlock(&watch->loop->wake_lock);
     close(watch->timer);
     free(watch);
 }
 
 void watch_after(struct watch *watch, int64_t delay) {
+    if (clock_is_driven()) {
+        watch->due = time_plus(clock_steady(), delay);
+        return;
+    }
     struct itimerspec when = {0};
     if (delay != NEVER) {
         delay = GREATER(delay, 0);
@@ -174,4 +192,19 @@ void watch_readable(struct watch *watch, int descriptor) {
         watch->descriptor = -1; /* a regular file, which is always readable */
         watch_after(watch, 0);
     }
+}
+
+bool loop_drive(struct loop *loop, int64_t until) {
+    pthread_mutex_lock(&loop->wake_lock);
+    struct watch *first = NULL;
+    for (struct watch *watch = loop->oldest; watch; watch = watch->newer)
+        if (watch->due <= until && watch->due < (first ? first->due : NEVER))
+            first = watch;
+    if (first) {
+        int64_t due = atomic_exchange(&first->due, NEVER);
+        clock_drive(GREATER(due, clock_steady()));
+        first->wake(first->data);
+    }
+    pthread_mutex_unlock(&loop->wake_lock);
+    return first;
 }

@@ -27,6 +27,10 @@ void watch_after(struct watch *watch, int64_t delay);
 /* Replaces the descriptor, which must stay open until then; -1 for none. */
 void watch_readable(struct watch *watch, int descriptor);
 
+/* While the clock is driven, only this wakes a watch by time, and on the calling thread. It drives
+ * the clock to the first that is due by `until`, and wakes that one. False if there is none. */
+bool loop_drive(struct loop *loop, int64_t until);
+
 /* Starts a thread, or exits as for lack of memory. */
 pthread_t thread_start(void *(*run)(void *), void *data);
 

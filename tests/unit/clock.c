@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "engine/scheduler.h"
+#include "engine/still.h"
 #include "run/run.h"
 #include "unit.h"
 
@@ -85,22 +87,19 @@ static const weir_plugin cast[] = {
 static bool has_settled(void) {
     pthread_mutex_lock(&stage.run.pilot.lock);
     struct engine *engine = stage.run.pilot.engine;
-    bool settled = engine && engine_is_at_rest(engine);
+    bool settled = engine && engine_is_still(engine);
     if (engine && stage.sink_is_stuck) {
         pthread_mutex_lock(&engine->lock);
-        settled = engine->running == 1 && engine->idle_workers == stage.run.threads;
+        settled = engine->running == 1 && !scheduler_has_work(engine);
         pthread_mutex_unlock(&engine->lock);
     }
     pthread_mutex_unlock(&stage.run.pilot.lock);
     return settled;
 }
 
-/* A worker that has been signalled may not have woken yet, so it must hold for a while. */
 static void settle(void) {
-    for (int streak = 0, tries = 0; streak < 10 && CHECK(tries++ < 100000, "it never settles");) {
+    for (int tries = 0; !has_settled() && CHECK(tries < 100000, "it never settles"); tries++)
         usleep(200);
-        streak = has_settled() ? streak + 1 : 0;
-    }
 }
 
 static void *perform(void *unused) {
