@@ -28,6 +28,29 @@ struct setting *setting_member(const struct setting *group, const char *name) {
     return member_named(group, weir_str(name));
 }
 
+void setting_remove(struct setting *group, const char *name) {
+    struct setting *member = setting_member(group, name), *before = NULL;
+    if (!member)
+        return;
+    for (struct setting *other = group->first; other != member; other = other->next)
+        before = other;
+    *(before ? &before->next : &group->first) = member->next;
+    if (group->last == member)
+        group->last = before;
+    group->count--;
+}
+
+struct setting *setting_put(struct arena *arena, struct setting *parent, const char *name,
+                            const struct setting *original) {
+    if (name)
+        setting_remove(parent, name);
+    struct setting *copy = setting_add(arena, parent, name, original->type, original->place);
+    copy->text = original->text;
+    EACH_SETTING (member, original)
+        setting_put(arena, copy, member->name, member);
+    return copy;
+}
+
 const struct setting *setting_nearest(const struct setting *group, const char *path) {
     const char *point = strchrnul(path, '.');
     const struct setting *option = member_named(group, (weir_text){path, (size_t)(point - path)});

@@ -35,6 +35,10 @@ struct setting {
 /* Adds a setting at the end of `parent`, which may be NULL. */
 struct setting *setting_add(struct arena *arena, struct setting *parent, const char *name,
                             enum setting_type type, struct place place);
+/* Adds a deep copy under a name, at the end of `parent` and in place of any member of that name. */
+struct setting *setting_put(struct arena *arena, struct setting *parent, const char *name,
+                            const struct setting *original);
+void setting_remove(struct setting *group, const char *name);
 /* NULL if there is none, or `group` is NULL or no group. */
 struct setting *setting_member(const struct setting *group, const char *name);
 /* Where "option" or "option.member" was written, or else the nearest thing around it. */

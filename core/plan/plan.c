@@ -165,7 +165,8 @@ static bool read_stages(const struct loading *loading, const char *name, weir_ki
 static bool load(struct loading *loading, const struct plan_request *request) {
     struct plan *plan = loading->plan;
     struct problem *problem = loading->problem;
-    struct setting *root = loading->root = settings_read(&plan->arena, plan->path, problem);
+    struct setting *root = loading->root =
+        request->settings ? request->settings : settings_read(&plan->arena, plan->path, problem);
     if (!root)
         return false;
     for (size_t i = 0; i < request->override_count; i++)

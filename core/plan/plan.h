@@ -70,6 +70,7 @@ struct plan_request {
     const weir_api *api;
     const char *path;
     const char *state_folder; /* or NULL */
+    struct setting *settings; /* in place of the file's, or NULL; the plan changes and keeps them */
     const char *const *overrides, *const *plugin_folders;
     size_t override_count, plugin_folder_count;
     const weir_plugin *built_in; /* found by name before any in a folder */
