@@ -142,3 +142,12 @@ int link_wait(struct link *link, int descriptor, short events, int timeout) {
         continue;
     return watched[0].revents ? -1 : watched[1].revents;
 }
+
+weir_status credentials_check(const struct credentials *given, weir_host *host) {
+    if (given->password && !given->user)
+        return weir_mistake(host, "password", "a password needs a user");
+    if (!given->cert_file != !given->key_file)
+        return weir_mistake(host, given->cert_file ? "cert_file" : "key_file",
+                            "cert_file and key_file go together");
+    return WEIR_OK;
+}

@@ -55,6 +55,9 @@ struct credentials {
     const char *ca_file, *cert_file, *key_file;
 };
 
+/* In a client's configure(): a mistake if one is given without another that it needs. */
+weir_status credentials_check(const struct credentials *given, weir_host *host);
+
 #define CREDENTIAL_OPTION(at, member, kind, ...)                                                   \
     {                                                                                              \
         .name = #member, .type = WEIR_OPTION_##kind,                                               \

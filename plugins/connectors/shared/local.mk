@@ -14,4 +14,5 @@ plugins_libconnector_la_SOURCES = \
 	plugins/connectors/shared/link.c plugins/connectors/shared/link.h \
 	plugins/connectors/shared/message.c plugins/connectors/shared/message.h \
 	plugins/connectors/shared/outbox.c plugins/connectors/shared/outbox.h \
-	plugins/connectors/shared/spool.c plugins/connectors/shared/spool.h
+	plugins/connectors/shared/spool.c plugins/connectors/shared/spool.h \
+	plugins/connectors/shared/url.c plugins/connectors/shared/url.h
