@@ -1,0 +1,3 @@
+#include "plugin.h"
+
+WEIR_EXPORT(&nats_source, &nats_sink)

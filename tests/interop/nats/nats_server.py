@@ -1,0 +1,120 @@
+"""A real nats-server with JetStream on loopback, and the official Python client to look at it with."""
+import asyncio
+import importlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import PATIENCE, eventually
+from network import free_port
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weir-tests"
+PACKAGES = "nats-py==2.9.0", "nkeys==0.2.1", "pynacl==1.5.0"
+PROGRAM = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin")
+
+
+def fetched(module):
+    """A module of PACKAGES."""
+    folder = CACHE / "-".join((*PACKAGES, sys.implementation.cache_tag)).replace("==", "-")
+    if not folder.exists():
+        partial = folder.with_name(f"partial-{os.getpid()}")
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", partial, *PACKAGES], check=True)
+        partial.rename(folder)
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    return importlib.import_module(module)
+
+
+class NatsServer:
+    """`config` is more of the server's own configuration, and `login` is what the Python client needs for it."""
+
+    def __init__(self, folder, config="", **login):
+        self.folder, self.port, self.login = folder, free_port(), login
+        self.url = f"nats://127.0.0.1:{self.port}"
+        self.loop, self.process, self.connection = asyncio.new_event_loop(), None, None
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "server.conf").write_text(
+            f'listen: "127.0.0.1:{self.port}"\njetstream {{ store_dir: "{folder}" }}\n{config}\n')
+
+    def start(self):
+        with open(self.folder / "log", "wb") as log:
+            self.process = subprocess.Popen([PROGRAM, "-c", self.folder / "server.conf"], stderr=log)
+        eventually(lambda: "Server is ready" in self.log() or self.process.poll() is not None, "nats-server")
+        assert self.process.poll() is None, self.log()
+        return self
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def stop(self, how=signal.SIGINT):
+        self.thaw()
+        if self.connection:
+            self.wait(self.connection.close())
+        self.connection = None
+        self.process.send_signal(how)
+        self.process.wait(PATIENCE)
+
+    def restart(self, how=signal.SIGINT):
+        self.stop(how)
+        self.start()
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def close(self):
+        if self.process:
+            self.stop(signal.SIGKILL)
+        self.loop.close()
+
+    def wait(self, coroutine):
+        return self.loop.run_until_complete(coroutine)
+
+    @property
+    def client(self):
+        if not self.connection:
+            self.connection = self.wait(fetched("nats").connect(self.url, allow_reconnect=False, **self.login))
+        return self.connection
+
+    def ask(self, request, **body):
+        """Calls the JetStream API."""
+        body = json.dumps(body).encode() if body else b""
+        return json.loads(self.wait(self.client.request("$JS.API." + request, body, PATIENCE)).data)
+
+    def change(self, request, **body):
+        answer = self.ask(request, **body)
+        assert "error" not in answer, answer
+
+    def add_stream(self, name, **config):
+        self.change(f"STREAM.CREATE.{name}", name=name, **config)
+
+    def count(self, stream):
+        return self.ask(f"STREAM.INFO.{stream}").get("state", {}).get("messages", 0)
+
+    def publish(self, subject, records, headers=None):
+        """Publishes bytes or records, and waits until the stream has them."""
+        async def publish_all(client):
+            for body in bodies[:-1]:
+                await client.publish(subject, body, headers=headers)
+            await client.jetstream().publish(subject, bodies[-1], PATIENCE, headers=headers)
+
+        bodies = [record if isinstance(record, bytes) else json.dumps(record).encode() for record in records]
+        self.wait(publish_all(self.client))
+
+    def messages(self, stream):
+        async def read(client, count):
+            reader = await client.jetstream().subscribe(">", stream=stream, ordered_consumer=True)
+            found = [await reader.next_msg(PATIENCE) for _ in range(count)]
+            await reader.unsubscribe()
+            return found
+
+        return self.wait(read(self.client, self.count(stream)))
+
+    def records(self, stream):
+        return [json.loads(message.data) for message in self.messages(stream)]
