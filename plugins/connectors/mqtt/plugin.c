@@ -1,0 +1,3 @@
+#include "plugin.h"
+
+WEIR_EXPORT(&mqtt_source, &mqtt_sink)
