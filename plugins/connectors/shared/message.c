@@ -47,8 +47,7 @@ weir_status envelope_add(struct envelope *envelope, weir_host *host, const char 
     return WEIR_OK;
 }
 
-/* Bytes that are no text become "0x" and their hex digits. */
-static weir_value part_value(weir_host *host, weir_text part) {
+weir_value message_part_value(weir_host *host, weir_text part) {
     if (!part.data)
         return weir_null();
     if (weir_is_utf8(host, part))
@@ -76,13 +75,13 @@ static weir_value headers_value(weir_host *host, weir_text packed, size_t count)
     record->shape = weir_shape_of(host, NULL, 0);
     for (weir_header header; headers_next(&packed, &header);) {
         weir_text name =
-            header.name.size ? weir_bytes(part_value(host, header.name)) : weir_str("");
+            header.name.size ? weir_bytes(message_part_value(host, header.name)) : weir_str("");
         int32_t slot = weir_shape_find(host, record->shape, name);
         if (slot < 0) {
             slot = (int32_t)record->shape->count;
             record->shape = weir_shape_with(host, record->shape, name);
         }
-        record->values[slot] = part_value(host, header.value);
+        record->values[slot] = message_part_value(host, header.value);
     }
     return weir_nested(record);
 }
@@ -99,9 +98,9 @@ void message_emit_with(const struct envelope *envelope, weir_host *host, uint32_
     if (extra) {
         weir_value *value = extra->values;
         if (envelope->topic_field)
-            *value++ = part_value(host, message->topic);
+            *value++ = message_part_value(host, message->topic);
         if (envelope->key_field)
-            *value++ = part_value(host, message->key);
+            *value++ = message_part_value(host, message->key);
         if (envelope->headers_field)
             *value++ = headers_value(host, message->headers, header_count);
         while (more && value < extra->values + envelope->shape->count)

@@ -46,6 +46,9 @@ static inline void message_emit(const struct envelope *envelope, weir_host *host
     message_emit_with(envelope, host, partition, number, message, NULL);
 }
 
+/* A part as a value in scratch memory. Bytes that are no text become "0x" and their hex digits. */
+weir_value message_part_value(weir_host *host, weir_text part);
+
 /* Sink: fills in the envelope from a row's fields, in scratch memory; a null field leaves its part
  * out. False if it has rejected the row. */
 bool message_address(const struct envelope *envelope, weir_host *host, const weir_row *row,

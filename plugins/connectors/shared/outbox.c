@@ -157,6 +157,12 @@ static weir_text complete_body(struct outbox *outbox, weir_text header, weir_tex
     return bytes_text(&outbox->body);
 }
 
+static bool address(struct outbox *outbox, weir_host *host, const weir_row *row,
+                    struct message *message) {
+    return outbox->courier->address ? outbox->courier->address(outbox, host, row, message)
+                                    : message_address(&outbox->envelope, host, row, message);
+}
+
 weir_status outbox_write(void *self, weir_host *host, const weir_encoded *encoded) {
     struct outbox *outbox = self;
     weir_text header = weir_format_header(host);
@@ -166,7 +172,7 @@ weir_status outbox_write(void *self, weir_host *host, const weir_encoded *encode
     for (size_t i = 0, start = 0; i < encoded->count; start = encoded->ends[i++]) {
         weir_text row = {encoded->data + start, encoded->ends[i] - start};
         message.body = streams ? row : complete_body(outbox, header, row, ends_lines);
-        if (message_address(&outbox->envelope, host, &encoded->rows[i], &message) &&
+        if (address(outbox, host, &encoded->rows[i], &message) &&
             !outbox_add(outbox, host, &message))
             return WEIR_FATAL;
     }

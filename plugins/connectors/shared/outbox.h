@@ -51,6 +51,8 @@ struct courier {
     /* Optional, and runs like a callback of the sink: the record that a refused message was, in
      * scratch memory, or NULL to show its bytes. The default reads the body as JSON. */
     const weir_record *(*recall)(void *self, weir_host *host, const struct message *message);
+    /* Optional, and runs in outbox_write() in place of message_address(). */
+    bool (*address)(void *self, weir_host *host, const weir_row *row, struct message *message);
 
     /* Bodies follow each other in a stream, so each keeps its line end and has the format's header
      * as its preamble. Otherwise each is complete: header, row and no line end. */

@@ -227,7 +227,10 @@ static void read_messages(struct spool *spool, weir_host *host, struct spool_sta
     for (size_t count = 0, size = 0; count < MOST_MESSAGES && size < MOST_BYTES &&
                                      (message = peek(spool, stored)) && message->tag == TAG_MESSAGE;
          count++) {
-        message_emit(&spool->envelope, host, 0, 0, message);
+        if (spool->emit)
+            spool->emit(spool, host, message);
+        else
+            message_emit(&spool->envelope, host, 0, 0, message);
         size += message->body.size;
         consume(spool, state);
     }

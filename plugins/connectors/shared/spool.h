@@ -19,6 +19,8 @@ struct spool {
     struct envelope envelope; /* options */
     int64_t max_backlog;
     struct link link; /* for the connector's own thread */
+    /* Optional, and runs in read(): takes each stored message in place of message_emit(). */
+    void (*emit)(void *self, weir_host *host, const struct message *message);
 
     /* The rest is the spool's own. */
     struct journal journal;
