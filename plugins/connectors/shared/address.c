@@ -11,28 +11,34 @@ static weir_text join(char name[ADDRESS_NAME], const char *host, uint16_t port) 
     return weir_str(name);
 }
 
-/* 0 if it is none. */
-static uint16_t port_in(const char *text) {
+/* -1 if it is none. */
+static int port_in(const char *text) {
     unsigned long port = strtoul(text, NULL, 10);
-    return text[strspn(text, "0123456789")] || port > UINT16_MAX ? 0 : (uint16_t)port;
+    return !*text || text[strspn(text, "0123456789")] || port > UINT16_MAX ? -1 : (int)port;
 }
 
-weir_status address_configure(struct address *address, weir_host *host, const char *option) {
+bool address_parse(struct address *address) {
     const char *text = address->text, *colon = strrchr(text, ':');
     weir_text name = colon ? (weir_text){text, (size_t)(colon - text)} : weir_str("127.0.0.1");
     bool bracketed = name.size >= 2 && name.data[0] == '[' && name.data[name.size - 1] == ']';
     if (bracketed)
         name = (weir_text){name.data + 1, name.size - 2};
-    uint16_t port = port_in(colon ? colon + 1 : text);
-    if (!port || !name.size || name.size >= ADDRESS_HOST ||
+    int port = port_in(colon ? colon + 1 : text);
+    if (port < 0 || !name.size || name.size >= ADDRESS_HOST ||
         strcspn(name.data, bracketed ? "[]/@ " : "[]/@ :") != name.size)
-        return weir_mistake(host, option,
-                            "write \"PORT\", \"HOST:PORT\" or \"[IPV6]:PORT\", with a port from 1 "
-                            "to 65535");
+        return false;
     snprintf(address->host, sizeof address->host, "%.*s", (int)name.size, name.data);
-    snprintf(address->port, sizeof address->port, "%u", port);
-    join(address->name, address->host, port);
-    return WEIR_OK;
+    snprintf(address->port, sizeof address->port, "%u", (uint16_t)port);
+    join(address->name, address->host, (uint16_t)port);
+    return true;
+}
+
+weir_status address_configure(struct address *address, weir_host *host, const char *option) {
+    if (address_parse(address) && strcmp(address->port, "0") != 0)
+        return WEIR_OK;
+    return weir_mistake(host, option,
+                        "write \"PORT\", \"HOST:PORT\" or \"[IPV6]:PORT\", with a port from 1 "
+                        "to 65535");
 }
 
 /* -1, with errno, on failure. */
@@ -59,19 +65,26 @@ const struct addrinfo *address_choose(const struct addrinfo *places) {
     return places;
 }
 
-int address_listen(const struct address *address, weir_host *host, int type) {
+int address_bind(const struct address *address, int type, const char **cause) {
     struct addrinfo wanted = {.ai_socktype = type}, *places;
     int error = getaddrinfo(address->host, address->port, &wanted, &places);
     if (error) {
-        weir_fail(host, "cannot listen on %s: %s", address->name, gai_strerror(error));
+        *cause = gai_strerror(error);
         return -1;
     }
     int descriptor = listen_at(address_choose(places));
+    *cause = descriptor < 0 ? strerror(errno) : NULL;
+    freeaddrinfo(places);
+    return descriptor;
+}
+
+int address_listen(const struct address *address, weir_host *host, int type) {
+    const char *cause;
+    int descriptor = address_bind(address, type, &cause);
     if (descriptor < 0)
-        weir_fail(host, "cannot listen on %s: %s", address->name, strerror(errno));
+        weir_fail(host, "cannot listen on %s: %s", address->name, cause);
     else
         weir_log(host, WEIR_INFO, "listening on %s", address->name);
-    freeaddrinfo(places);
     return descriptor;
 }
 

@@ -13,7 +13,7 @@ enum {
 struct address {
     const char *text; /* the option */
 
-    /* The rest is set by address_configure(). */
+    /* The rest is set by address_parse(). */
     char host[ADDRESS_HOST], port[sizeof "65535"];
     char name[ADDRESS_NAME]; /* for messages */
 };
@@ -25,14 +25,20 @@ struct address {
         .help = "\"[HOST:]PORT\" to listen on; with no host, only this machine can reach it"       \
     }
 
-/* Reads the text of this option. The host is loopback unless one is given. */
+/* Reads the text; false if it is no address. The host is loopback unless one is given. */
+bool address_parse(struct address *address);
+
+/* The same for this option, whose port may not be 0. */
 weir_status address_configure(struct address *address, weir_host *host, const char *option);
 
 /* Of the addresses of a name such as localhost, the one to use alone: IPv4 if there is one. */
 const struct addrinfo *address_choose(const struct addrinfo *places);
 
-/* In open(): a non-blocking socket of this type that is bound, and listens if it is a SOCK_STREAM.
- * -1 after weir_fail(). */
+/* A non-blocking socket of this type that is bound, and listens if it is a SOCK_STREAM; or -1, with
+ * the cause. */
+int address_bind(const struct address *address, int type, const char **cause);
+
+/* The same in open(). -1 after weir_fail(). */
 int address_listen(const struct address *address, weir_host *host, int type);
 
 /* Writes a socket's address as "HOST:PORT". */
