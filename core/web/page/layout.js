@@ -1,0 +1,123 @@
+// Lays a directed acyclic graph out in ranks, after Sugiyama. Nodes stand in the even ranks. An edge
+// has a point in every rank that it passes, and the first of those is its label, so nothing overlaps.
+// "Along" is the way that the edges run, and "across" is at right angles to it.
+
+/**
+ * @typedef {{rank: number, size: number, across: number, before: Slot[], after: Slot[]}} Slot
+ * @typedef {{from: string, to: string}} Link
+ * @typedef {{node: number, label: number, gap: number}} Sizes across
+ */
+
+const SWEEPS = 8;
+
+/** @param {number[]} values */
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+/**
+ * Each node comes right after the last that it reads, and a source right before its first reader.
+ * @param {string[]} names @param {Link[]} links
+ */
+function depths(names, links) {
+  const found = new Map(names.map((name) => [name, 0]));
+  const depth = (/** @type {string} */ name) => found.get(name) ?? 0;
+  for (let round = 0; round < names.length; round++)
+    for (const { from, to } of links) found.set(to, Math.max(depth(to), depth(from) + 1));
+  for (const name of names) {
+    const readers = links.filter(({ from }) => from === name).map(({ to }) => depth(to));
+    if (depth(name) === 0 && readers.length) found.set(name, Math.min(...readers) - 1);
+  }
+  return depth;
+}
+
+/** @param {Slot[][]} ranks */
+function crossings(ranks) {
+  let total = 0;
+  for (const rank of ranks) {
+    const lines = rank.flatMap((slot) => slot.after.map((next) => [slot.across, next.across]));
+    for (const [a, b] of lines) for (const [c, d] of lines) total += Number(a < c && b > d);
+  }
+  return total;
+}
+
+/** @param {Slot} slot @param {Slot[]} neighbours */
+const pull = (slot, neighbours) => (neighbours.length ? mean(neighbours.map((one) => one.across)) : slot.across);
+
+/**
+ * Sorts each rank by where its neighbours are, forth and back, and keeps the order with the fewest crossings.
+ * @param {Slot[][]} ranks
+ */
+function untangle(ranks) {
+  const number = (/** @type {Slot[]} */ rank) => rank.forEach((slot, i) => (slot.across = (i + 0.5) / rank.length));
+  let best = ranks, fewest = Infinity;
+  ranks.forEach(number);
+  for (let sweep = 0; sweep < SWEEPS && fewest; sweep++) {
+    const side = sweep % 2 ? "after" : "before";
+    for (const rank of sweep % 2 ? [...ranks].reverse() : ranks)
+      number(rank.sort((a, b) => pull(a, a[side]) - pull(b, b[side])));
+    const count = crossings(ranks);
+    if (count < fewest) [best, fewest] = [ranks.map((rank) => [...rank]), count];
+  }
+  return best;
+}
+
+/**
+ * Moves a rank's slots as near to where they want to be as their order and sizes allow. Slots that
+ * would collide form a block, which goes to the mean of their wishes.
+ * @param {Slot[]} rank @param {(slot: Slot) => number} wish @param {number} gap
+ */
+function settle(rank, wish, gap) {
+  /** @type {number[][]} */
+  const blocks = [];
+  let used = 0;
+  const offsets = rank.map((slot) => (used += slot.size + gap) - slot.size / 2);
+  rank.forEach((slot, i) => {
+    const block = [wish(slot) - offsets[i]];
+    while (blocks.length && mean(blocks[blocks.length - 1]) > mean(block)) block.push(...(blocks.pop() ?? []));
+    blocks.push(block);
+  });
+  const shifts = blocks.flatMap((block) => block.map(() => mean(block)));
+  rank.forEach((slot, i) => (slot.across = shifts[i] + offsets[i]));
+}
+
+/** @param {Slot[][]} ranks @param {number} gap */
+function straighten(ranks, gap) {
+  for (const rank of ranks) settle(rank, () => 0, gap);
+  for (let sweep = 0; sweep < SWEEPS; sweep++)
+    for (const rank of sweep % 2 ? [...ranks].reverse() : ranks)
+      settle(rank, (slot) => pull(slot, [...slot.before, ...slot.after]), gap);
+  // What follows only one thing lines up with it, which makes chains straight.
+  for (const rank of ranks) settle(rank, (slot) => pull(slot, slot.before.length ? slot.before : slot.after), gap);
+}
+
+/**
+ * Gives a slot for each name, and for each link the slots from its start to its end.
+ * @param {string[]} names @param {Link[]} links @param {Sizes} sizes
+ */
+export function layOut(names, links, sizes) {
+  /** @type {Slot[][]} */
+  const ranks = [];
+  /** @param {number} rank @param {number} size */
+  const add = (rank, size) => {
+    /** @type {Slot} */
+    const slot = { rank, size, across: 0, before: [], after: [] };
+    (ranks[rank] ??= []).push(slot);
+    return slot;
+  };
+  const depth = depths(names, links);
+  const nodes = names.map((name) => add(2 * depth(name), sizes.node));
+  const paths = links.map(({ from, to }) => {
+    const start = nodes[names.indexOf(from)], end = nodes[names.indexOf(to)], path = [start];
+    for (let rank = start.rank + 1; rank < end.rank; rank++) path.push(add(rank, path.length === 1 ? sizes.label : 0));
+    path.push(end);
+    path.slice(1).forEach((slot, i) => {
+      path[i].after.push(slot);
+      slot.before.push(path[i]);
+    });
+    return path;
+  });
+  straighten(untangle(ranks), sizes.gap);
+
+  const slots = ranks.flat(), edge = Math.min(...slots.map((slot) => slot.across - slot.size / 2));
+  for (const slot of slots) slot.across -= edge;
+  return { nodes, paths, ranks: ranks.length, breadth: Math.max(...slots.map((slot) => slot.across + slot.size / 2)) };
+}
