@@ -7,10 +7,10 @@ from network import free_port
 FILE_SINK = 'use = "file"; path = "out.jsonl";'
 
 
-def receiving(use, options, checkpoint="10ms", sink=FILE_SINK):
+def receiving(use, options, checkpoint="10ms", sink=FILE_SINK, rest=""):
     return (f'checkpoint = "{checkpoint}";\n'
             f'sources = {{ input = {{ use = "{use}"; {options} }}; }};\n'
-            f'sinks = {{ out = {{ {sink} }}; }};\n')
+            f'sinks = {{ out = {{ {sink} }}; }};\n{rest}')
 
 
 def listening(use, port, options="", **more):
