@@ -141,9 +141,9 @@ void partitions_cut(struct partitions *partitions, struct partition *partition, 
     weir_text bytes = buffer_text(&partition->bytes);
     memset(partition->bytes.data + bytes.size, 0, WEIR_PADDING);
     weir_cut cut = {sizeof cut,
-                    last,
+                    last && !partition->broken,
                     partition->lost,
-                    waiting,
+                    waiting || partition->broken,
                     bytes,
                     partition->layout,
                     .max_record = partitions->max_record};
@@ -168,6 +168,9 @@ void partitions_cut(struct partitions *partitions, struct partition *partition, 
         reject_long_record(partitions, partition, rest);
         rest.size = 0;
     }
+    if (partition->broken && rest.size)
+        emit_error(partitions->framer, &(weir_row){.origin = partition->origin}, rest,
+                   "the connection broke off inside this record");
     if (rest.size < bytes.size || bytes.size < CHUNK_SIZE / 2)
         hand_over(partition, out, rest);
     partition->undecided = rest.size && !waiting;

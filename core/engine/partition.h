@@ -12,6 +12,7 @@ struct partition {
     bool untimed;       /* it has no watermark of its own */
     bool lost;          /* as in weir_cut */
     bool unreadable;    /* a connection that the format has given up on */
+    bool broken;        /* it is being closed, though its last record may not be whole */
     bool undecided;     /* the format has not yet seen these bytes knowing that no more are near */
 };
 

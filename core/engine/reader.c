@@ -278,6 +278,14 @@ static void partition_close(weir_host *host, uint32_t number) {
         reader_of(host)->closed = number;
 }
 
+static void partition_break(weir_host *host, uint32_t number) {
+    struct partition *partition = partition_of(host, number);
+    if (partition) {
+        partition->broken = true;
+        reader_of(host)->closed = number;
+    }
+}
+
 static void wake_when_readable(weir_host *host, int descriptor) {
     struct reader *reader = reader_of(host);
     if (reader)
@@ -320,6 +328,7 @@ void reader_offer(weir_api *api) {
     api->partition_buffer = partition_buffer;
     api->partition_filled = partition_filled;
     api->partition_close = partition_close;
+    api->partition_break = partition_break;
     api->wake_when_readable = wake_when_readable;
     api->wake_after = wake_after;
     api->wake = wake;

@@ -118,6 +118,8 @@ typedef struct weir_api {
     const weir_table *(*table_at)(weir_host *, size_t index);
     bool (*table_export)(const weir_table *, uint64_t *version, weir_buffer *json);
     void (*moved)(weir_host *);
+
+    void (*partition_break)(weir_host *, uint32_t partition);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

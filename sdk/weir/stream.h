@@ -43,6 +43,11 @@ static inline void weir_partition_close(weir_host *host, uint32_t partition) {
     host->api->partition_close(host, partition);
 }
 
+/* The same for one that was cut off, whose last bytes are an error unless they end a record. */
+static inline void weir_partition_break(weir_host *host, uint32_t partition) {
+    host->api->partition_break(host, partition);
+}
+
 /* Before a source returns WEIR_WAIT: read() runs again when the descriptor is readable. The
  * descriptor is borrowed until then, or until close(). */
 static inline void weir_wake_when_readable(weir_host *host, int descriptor) {

@@ -3,6 +3,7 @@ import json
 import re
 import signal
 import socket
+import struct
 
 import pytest
 
@@ -67,6 +68,24 @@ def test_an_unreadable_connection_costs_only_itself(weir):
     eventually(lambda: weir.records() == [{"n": 4}])
     weir.stop(process)
     assert "UTF-8" in weir.rejected()[0]["error"] and "Alt,3" in weir.rejected()[-1]["raw"]
+
+
+def test_a_row_that_is_cut_off_is_an_error(weir):
+    process, port = start_listening(weir, "tcp", 'format = "csv"; columns = "n";')
+    with connect(port) as reset, connect(port) as outlasting:
+        reset.sendall(b"10\n2")
+        eventually(lambda: len(weir.records()) == 1)
+        outlasting.sendall(b"30\n4")
+        eventually(lambda: len(weir.records()) == 2)
+        reset.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", True, 0))
+        reset.close()
+        eventually(weir.rejected)
+        weir.stop(process)
+    process = weir.start()
+    eventually(lambda: len(weir.rejected()) == 2)
+    weir.stop(process)
+    assert weir.records() == [{"n": 10}, {"n": 30}]
+    assert [rejection["raw"] for rejection in weir.rejected()] == ["2", "4"]
 
 
 def test_a_stream_that_was_closed_in_order_survives_a_kill(weir):

@@ -4,7 +4,8 @@
 
 #include "bytes.h"
 
-/* A message's tag. Stream N has 2N for its bytes, and 2N + 1 for its end. */
+/* A message's tag. Stream N has 2N for its bytes, and 2N + 1 for its end, which has a body
+ * unless the stream broke. */
 enum {
     TAG_MESSAGE,
     TAG_NEW_RUN, /* ends every stream */
@@ -143,8 +144,9 @@ uint64_t spool_add_bytes(struct spool *spool, uint64_t stream, const char *label
     return add(spool, &(struct message){bytes, {label, strlen(label) + 1}, .tag = 2 * stream});
 }
 
-uint64_t spool_end_stream(struct spool *spool, uint64_t stream) {
-    return add(spool, &(struct message){.tag = 2 * stream + 1});
+uint64_t spool_end_stream(struct spool *spool, uint64_t stream, bool broken) {
+    weir_text body = broken ? (weir_text){0} : weir_str("");
+    return add(spool, &(struct message){body, .tag = 2 * stream + 1});
 }
 
 uint64_t spool_stored(struct spool *spool) {
@@ -268,11 +270,12 @@ static void read_bytes(struct spool *spool, weir_host *host, struct spool_state 
 /* One read() may close only one partition, so a new run takes one for each. */
 static void end_stream(struct spool *spool, weir_host *host, struct spool_state *state) {
     struct open_stream *stream = find_stream(state, spool->peeked->tag);
+    bool broken = !spool->peeked->body.data;
     if (!stream || spool->peeked->tag != TAG_NEW_RUN)
         consume(spool, state);
     if (!stream)
         return;
-    weir_partition_close(host, (uint32_t)stream->partition);
+    (broken ? weir_partition_break : weir_partition_close)(host, (uint32_t)stream->partition);
     state->streams.size -= sizeof *stream;
     memmove(stream, state->streams.data + state->streams.size, sizeof *stream);
 }

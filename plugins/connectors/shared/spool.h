@@ -50,11 +50,12 @@ void spool_close(struct spool *spool);
 uint64_t spool_add(struct spool *spool, const struct message *message);
 
 /* A stream, such as a connection, brings bytes that may end inside a record. One that is still open
- * when the run stops is ended by the next run. */
+ * when the run stops is broken by the next run. */
 uint64_t spool_new_stream(struct spool *spool);
 /* `label` names the stream in messages. */
 uint64_t spool_add_bytes(struct spool *spool, uint64_t stream, const char *label, weir_text bytes);
-uint64_t spool_end_stream(struct spool *spool, uint64_t stream);
+/* The last bytes of a `broken` one are not taken for a whole record. */
+uint64_t spool_end_stream(struct spool *spool, uint64_t stream, bool broken);
 
 /* The greatest ticket whose message would survive a power cut, with all before it. */
 uint64_t spool_stored(struct spool *spool);

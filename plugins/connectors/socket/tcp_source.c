@@ -76,7 +76,7 @@ static void on_bytes(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) 
     struct connection *connection = stream->data;
     struct spool *spool = &connection->source->spool;
     if (size < 0) {
-        connection->ticket = spool_end_stream(spool, connection->stream);
+        connection->ticket = spool_end_stream(spool, connection->stream, size != UV_EOF);
         suspend(connection, true);
     } else if (size > 0) {
         spool_add_bytes(spool, connection->stream, connection->sender,
