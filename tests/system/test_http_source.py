@@ -39,7 +39,8 @@ def test_bodies_become_records(weir):
     assert post(port, b'{"n":1}\n{"n":\n{"n":2}').status == 200
     assert post(port, b'[{"n":3}, {"n":4}]', method="PUT").status == 200
     assert post(port, iter([b'{"n"', b':5}'])).status == 200
-    assert post(port, gzip.compress(b'{"n":6}\n') + gzip.compress(b'{"n":7}'), {"Content-Encoding": "gzip"}).status == 200
+    members = gzip.compress(b'{"n":6}\n') + gzip.compress(b'{"n":7}')
+    assert post(port, members, {"Content-Encoding": "gzip"}).status == 200
     assert post(port, '{"n":0}'.encode("utf-16")).status == 200
     assert post(port, b'{"n":8}').status == 200
     assert settle(weir, process, 8) == [{"n": n} for n in range(1, 9)]
@@ -209,14 +210,16 @@ def test_a_url_that_cannot_work_fails_the_run(weir, serve):
     service = serve(lambda call: (int(call.path[1:]), {"pad": "x" * 99}, {}), certificate=certificate)
     trust = f'ca_file = "{certificate}";'
     for path, options, said in ((401, trust, "status 401"), (200, "", "certificate"),
-                                (200, trust + 'max_body = "9B";', "larger than")):
+                                (200, trust + 'max_reply = "9B";', "larger than max_reply")):
         assert said in weir.run(receiving("http", f'url = "{service.url}/{path}"; {options}'), exit=1).stderr
 
 
 def test_a_url_is_a_table(weir, serve):
     name = ["old"]
     service = serve(lambda call: json.dumps([{"id": 1, "name": name[0]}]).encode())
-    table = f'tables = {{ names = {{ use = "http"; url = "{service.url}"; follow = false; key = "id"; refresh = "20ms"; }}; }};'
+    table = f'''tables = {{
+        names = {{ use = "http"; url = "{service.url}"; follow = false; key = "id"; refresh = "20ms"; }};
+    }};'''
     weir.write("in.jsonl", [{"id": 1}])
     process = weir.start('checkpoint = "10ms";' + table +
                          pipeline('name = { use = "lookup"; table = "names"; };', "follow = true;"))
@@ -224,6 +227,8 @@ def test_a_url_is_a_table(weir, serve):
     name[0] = "new"
     eventually(lambda: weir.append("in.jsonl", [{"id": 1}]) and weir.records()[-1]["name"] == "new")
     weir.stop(process)
+    polled = table.replace("follow = false;", "").replace("refresh", "interval")
+    assert "set `refresh`" in weir.run(polled + pipeline(), exit=2).stderr
 
 
 @pytest.mark.parametrize("options, said", [

@@ -66,6 +66,7 @@ static void on_connection(void *self, struct MHD_Connection *connection, void **
             require_certificate(connection);
         return;
     }
+    source->listener.has_vacancy = true;
     if (*(bool *)*context)
         keep_socket(&source->listener, connection);
     free(*context);
@@ -96,7 +97,8 @@ static void take_turn(struct http_source *source, int longest) {
     MHD_UNSIGNED_LONG_LONG due;
     if (MHD_get_timeout(listener->daemon, &due) == MHD_YES && due < (unsigned)longest)
         longest = (int)due;
-    poll(watched, LINGERING + listener->lingering_count, longest);
+    poll(watched, LINGERING + listener->lingering_count, listener->has_vacancy ? 0 : longest);
+    listener->has_vacancy = false;
 
     if (watched[CHANGED].revents) {
         eventfd_read(listener->changed, &(eventfd_t){0});

@@ -16,7 +16,7 @@ enum {
 };
 
 weir_status poller_open(struct http_source *source, weir_host *host) {
-    source->poller.rules = (weir_http_rules){.max_reply = source->max_body,
+    source->poller.rules = (weir_http_rules){.max_reply = source->max_reply,
                                              .ca_file = source->access.credentials.ca_file};
     return link_open(&source->spool.link, host, access_server(&source->access, host));
 }
@@ -86,8 +86,11 @@ static weir_status suffer(struct http_source *source, weir_host *host, const wei
     char status[sizeof "it answered with status -2147483648"], seconds[sizeof "3600000000"];
     snprintf(status, sizeof status, "it answered with status %d", reply->status);
     const char *why = reply->error ? reply->error : status;
+    const char *server = source->spool.link.server, *cause = strstr(why, ": ");
+    if (cause && strncmp(why, server, strlen(server)) == 0) /* it is to be named only once */
+        why = cause + strlen(": ");
     if (!poller->has_worked && !reply->outage && !status_is_passing(reply->status))
-        return weir_fail(host, "cannot fetch %s: %s", source->spool.link.server, why);
+        return weir_fail(host, "cannot fetch %s: %s", server, why);
     link_lost(&source->spool.link, "%s", why);
 
     int64_t longest = source->interval ? source->interval : LONGEST_PAUSE;
@@ -109,7 +112,7 @@ static weir_status conclude(struct http_source *source, weir_host *host, const w
     poller->has_worked = true;
     poller->pause = 0;
     poller->due = poller->began + source->interval;
-    if (has_body)
+    if (has_body && reply->status != 204)
         take_body(source, host, reply);
     return source->interval ? WEIR_OK : WEIR_DONE;
 }

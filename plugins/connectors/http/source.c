@@ -16,8 +16,10 @@ static const weir_option options[] = {
      .help = "What to fetch, in place of listening"},
     OPTION(interval, DURATION, .min = 1,
            .help = "How often to fetch it (default: once, or every 30s with `follow`)"),
+    OPTION(max_reply, SIZE, .fallback = "16MB", .min = 1, .max = 1 << 30,
+           .help = "The largest body to fetch"),
     OPTION(max_body, SIZE, .fallback = "16MB", .min = 1, .max = 1 << 30,
-           .help = "The largest body, packed or unpacked"),
+           .help = "The largest body to take, packed or unpacked"),
     OPTION(timeout, DURATION, .fallback = "30s", .min = 1, .max = 86400000,
            .help = "How long a client may be silent, or a fetch may take"),
     ACCESS_OPTIONS(struct http_source),
@@ -47,7 +49,8 @@ static weir_status refuse_options(weir_host *host, const char *const *names, con
 
 static weir_status configure_listener(struct http_source *source, weir_host *host,
                                       weir_setup *setup) {
-    if (refuse_options(host, (const char *[]){"interval", "headers", NULL}, "url") != WEIR_OK ||
+    if (refuse_options(host, (const char *[]){"interval", "max_reply", "headers", NULL}, "url") !=
+            WEIR_OK ||
         address_configure(&source->listen, host, "listen") != WEIR_OK)
         return WEIR_FATAL;
     if (source->access.credentials.ca_file && !source->access.credentials.cert_file)
@@ -73,11 +76,15 @@ static void suggest_format(const char *url, weir_setup *setup) {
 
 static weir_status configure_poller(struct http_source *source, weir_host *host,
                                     weir_setup *setup) {
-    static const char *const others[] = {"cert_file",    "path",          "origins",
-                                         "path_field",   "headers_field", "max_connections",
-                                         "max_buffered", "max_backlog",   NULL};
+    static const char *const others[] = {
+        "cert_file",       "path",         "origins",     "path_field", "headers_field",
+        "max_connections", "max_buffered", "max_backlog", "max_body",   NULL};
     suggest_format(source->access.url, setup);
     if (weir_given(host, "follow") ? weir_about(host)->endless : source->interval > 0) {
+        /* Records would flow before the first reply, and miss every row. */
+        if (weir_given(host, "key"))
+            return weir_mistake(host, source->interval ? "interval" : "follow",
+                                "to fetch a table again and again, set `refresh` instead");
         source->interval = source->interval ? source->interval : 30000;
         setup->wall_time = "what a URL holds depends on when it is fetched";
     } else {

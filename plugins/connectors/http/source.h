@@ -31,6 +31,7 @@ struct listener {
     struct MHD_Daemon *daemon;
     int changed; /* an eventfd; valid once `opened` */
     bool opened, stopping;
+    bool has_vacancy; /* a connection has closed, so the next turn may admit one that waits */
     STAILQ_HEAD(, request) waiting; /* suspended until their bodies are stored, in that order */
     size_t unanswered;              /* requests whose bodies are in the spool */
     size_t buffered;                /* the bytes of all bodies that are still coming */
@@ -55,6 +56,7 @@ struct http_source {
     const char *path;
     weir_list origins;
     int64_t max_body, max_buffered, max_connections, timeout;
+    int64_t max_reply;
     int64_t interval; /* 0 to fetch once */
 
     const char *authorization; /* the header's value, or NULL */

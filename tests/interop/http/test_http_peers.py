@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from endpoints import listening, receiving, start_listening
-from harness import PATIENCE, eventually, jsonl
+from endpoints import listening, receiving, sending, start_listening
+from harness import PATIENCE, Weir, eventually, jsonl
 from network import free_port, make_certificate
 from ordeal import kill_often
 
@@ -71,7 +71,7 @@ def test_a_receiver_that_honours_the_key_sees_each_record_once(weir, serve):
 
     kept, clashes, numbers = {}, [], itertools.count()
     service = serve(answer)
-    conf = receiving("file", 'path = "in.jsonl"; follow = true;', sink=f'use = "http"; url = "{service.url}"; batch = 8;')
+    conf = sending(weir, [], "http", f'url = "{service.url}"; batch = 8;', source="follow = true;")
     kill_often(weir, conf, feed, lambda: len(kept), window=0.03)
     feed()
     count = next(numbers)
@@ -119,18 +119,16 @@ def test_certificates_at_both_ends(weir):
 def test_a_key_that_cannot_serve(weir, key, said):
     make_certificate(weir.folder)
     make_certificate(weir.folder, "other")
-    assert said in weir.run(listening("http", free_port(), f'cert_file = "server.pem"; key_file = "{key}";'), exit=1).stderr
+    conf = listening("http", free_port(), f'cert_file = "server.pem"; key_file = "{key}";')
+    assert said in weir.run(conf, exit=1).stderr
 
 
 def test_a_stop_while_the_receiver_is_frozen_loses_nothing(weir):
     receiver, port = start_listening(weir, "http")
     receiver.send_signal(signal.SIGSTOP)
-    weir.write("in.jsonl", [{"n": 1}])
-    weir.write("sender/pipeline.conf", receiving("file", 'path = "../in.jsonl";',
-                                                 sink=f'use = "http"; url = "http://127.0.0.1:{port}"; timeout = "200ms";'))
-    sender = type(weir)(weir.program, weir.folder / "sender")
+    sender = Weir(weir.program, weir.folder / "sender")
     sender.started = weir.started
-    process = sender.start()
+    process = sender.start(sending(sender, [{"n": 1}], "http", f'url = "http://127.0.0.1:{port}"; timeout = "200ms";'))
     eventually(lambda: "timed out" in sender.text("stderr"))
     sender.stop(process)
     receiver.send_signal(signal.SIGCONT)
