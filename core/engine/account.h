@@ -34,6 +34,8 @@ struct account {
     _Atomic uint64_t done, total;            /* a source's progress */
     struct requests *requests;
     atomic_size_t state_size;
+    atomic_size_t batch_size; /* that it asks for with weir_pace(), or 0 */
+    void *shared;             /* see weir_shared() */
 
     pthread_mutex_t lock; /* for the rest */
     struct arena arena;

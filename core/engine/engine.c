@@ -2,6 +2,7 @@
 
 #include "engine/alarm.h"
 #include "engine/barrier.h"
+#include "engine/blocking.h"
 #include "engine/budget.h"
 #include "engine/calls.h"
 #include "engine/committer.h"
@@ -46,6 +47,7 @@ static void assemble_api(void) {
     reader_offer(&api);
     writer_offer(&api);
     calls_offer(&api);
+    blocking_offer(&api);
     requests_offer(&api);
     lookups_offer(&api);
 }
@@ -208,6 +210,7 @@ void engine_free(struct engine *engine) {
 void engine_stop(struct engine *engine) {
     pthread_mutex_lock(&engine->lock);
     engine->stopping = true;
+    engine->stop_time = clock_steady();
     pthread_cond_broadcast(&engine->news_came);
     scheduler_notify(engine);
     pthread_mutex_unlock(&engine->lock);

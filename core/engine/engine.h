@@ -64,6 +64,7 @@ struct engine {
     bool changed;       /* since the last barrier set out */
     bool sink_has_news; /* since then */
     bool stopping, ended, halted;
+    int64_t stop_time;    /* on the steady clock */
     enum outcome outcome; /* of the first failure */
     bool failed;
     struct problem failure;

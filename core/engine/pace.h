@@ -13,6 +13,7 @@ enum {
 
 struct pace {
     bool limited;
+    bool steered;        /* a stage says what size it wants; see weir_pace() */
     uint64_t swift_rows; /* since the last wave that was slow */
 };
 

@@ -1,6 +1,7 @@
 #include "engine/sequencer.h"
 
 #include "engine/barrier.h"
+#include "engine/blocking.h"
 #include "engine/feed.h"
 
 struct sequencer {
@@ -32,6 +33,8 @@ static void begin(struct step *step) {
     sequencer->ticks = sequencer->tick_wanted;
     sequencer->tick_wanted = false;
     sequencer->wave_size = pace_wave_size(&step->engine->pace);
+    if (step->engine->pace.steered)
+        sequencer->wave_size = blocking_wave_size(step->engine, sequencer->wave_size);
     sequencer->quiet_now = quiet_now(&step->engine->quiet);
     EACH_FEED (feed, sequencer) {
         struct inlet *inlet = &step->inlets[feed - sequencer->feeds];
@@ -145,6 +148,7 @@ static struct batch *gather(struct sequencer *sequencer) {
     EACH_FEED (feed, sequencer) {
         struct batch *out = feed->out;
         out->wave = sequencer->swell.wave;
+        out->wave.size = sequencer->swell.position;
         out->wave.horizon = feed->horizon;
         out->wave.ended = feed->done;
         out->wave.draining = draining;
@@ -174,7 +178,8 @@ static struct batch *run(struct step *step, struct context *context, struct batc
         feed_begin(feed, swell);
 
     /* Where rows are slow to pass, a barrier overtakes them and they go into its checkpoint. */
-    bool overtook = step->engine->pace.limited && pass_barrier(sequencer);
+    const struct pace *pace = &step->engine->pace;
+    bool overtook = (pace->limited || pace->steered) && pass_barrier(sequencer);
     if (!overtook && !take_rows(sequencer))
         pass_barrier(sequencer);
     sequencer->made_wave |= swell->wave.barrier || swell->has_news;

@@ -41,7 +41,9 @@ static struct batch *split(struct step *step, struct context *context, struct ba
     struct batch *piece = batch_view(batch_retain(inlet->current));
     if (count) {
         piece->rows.items += splitter->next_row;
-        piece->rows.count = LESSER(count / splitter->pieces / 4 + 1, count - splitter->next_row);
+        size_t wanted = step->account->batch_size;
+        piece->rows.count =
+            LESSER(wanted ? wanted : count / splitter->pieces / 4 + 1, count - splitter->next_row);
         splitter->next_row += piece->rows.count;
     }
     if (splitter->next_row < count) {
@@ -72,12 +74,18 @@ static struct step *plain_new(struct account *account, struct outlet input) {
     bool blocks = stage_has(account->stage, WEIR_BLOCKS);
     size_t seats = engine->setup.threads;
     if (blocks) {
-        seats = (size_t)GREATER(account->stage->rules.concurrency, 1);
+        const weir_setup *setup = &account->stage->parts[PART_MAIN].setup;
+        seats = setup->concurrency ? setup->concurrency
+                                   : (size_t)GREATER(account->stage->rules.concurrency, 1);
+        account->batch_size = setup->first_batch;
+        engine->pace.steered |= setup->first_batch != 0;
         struct splitter *splitter = step_new(engine, account, &splitting, sizeof *splitter, 1, 1);
         splitter->pieces = seats;
         step_connect(&splitter->step, 0, input);
         input = (struct outlet){&splitter->step, ANY_PORT};
-        engine->wave_limit = GREATER(engine->wave_limit, seats);
+        /* A stage that takes whole waves needs one for each seat. */
+        engine->wave_limit = setup->first_batch ? engine->wave_limit + seats - 1
+                                                : GREATER(engine->wave_limit, seats);
     }
     struct step *step = step_for_part(account, &plain, sizeof *step, input, PART_MAIN, seats);
     step->blocks = blocks;

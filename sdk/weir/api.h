@@ -120,6 +120,10 @@ typedef struct weir_api {
     void (*moved)(weir_host *);
 
     void (*partition_break)(weir_host *, uint32_t partition);
+
+    void **(*shared)(weir_host *);
+    void (*pace)(weir_host *, size_t count, double load);
+    bool (*abandoned)(weir_host *);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

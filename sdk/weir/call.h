@@ -27,4 +27,25 @@ static inline void weir_complete_after(weir_host *host, weir_call *call, int64_t
     host->api->complete(host, call, delay);
 }
 
+/* The rest is for stages with WEIR_BLOCKS. */
+
+/* In process(), with `first_batch`: these `count` rows took `load` times as long as a call should.
+ * The host sizes later batches by that, since a checkpoint waits for those that are under way. */
+static inline void weir_pace(weir_host *host, size_t count, double load) {
+    host->api->pace(host, count, load);
+}
+
+/* Whether a long call should return unfinished, since nothing that it does will count: the run has
+ * failed, or a stop has waited some seconds and can fall back on the last checkpoint. Any thread
+ * may ask, from open() to close(). */
+static inline bool weir_abandoned(weir_host *host) {
+    return host->api->abandoned(host);
+}
+
+/* In open() and close(), which never overlap within a stage: a pointer, NULL at first, that all its
+ * instances see. None is freed before all are closed. */
+static inline void **weir_shared(weir_host *host) {
+    return host->api->shared(host);
+}
+
 #endif

@@ -91,6 +91,8 @@ typedef struct weir_setup {
     const char *caveat;    /* for `weir check`: why delivery is not exactly once, if it is not */
     const char *wall_time; /* for `weir check`: why results can depend on wall time */
     bool loses;            /* with a caveat: records can be lost, and not only repeated */
+    uint32_t concurrency;  /* with WEIR_BLOCKS: in place of the option of that name */
+    uint32_t first_batch; /* with WEIR_BLOCKS: the rows in a call, until weir_pace() knows better */
 } weir_setup;
 
 /* Memory that the host keeps for a plugin, zeroed at first. Without save and load it must hold no

@@ -1,0 +1,63 @@
+#include "engine/blocking.h"
+
+#include "base/log.h"
+#include "base/units.h"
+
+enum {
+    FASTEST_GROWTH = 4,
+};
+
+#define STOP_PATIENCE (5 * SECOND)
+
+uint32_t blocking_wave_size(const struct engine *engine, uint32_t most) {
+    for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
+        size_t wanted = engine->accounts[i].batch_size;
+        if (wanted && wanted < most)
+            most = (uint32_t)wanted;
+    }
+    return most;
+}
+
+/* The size applies to the sources' rows, of which a filter may have let only some through. */
+static void pace(weir_host *host, size_t count, double load) {
+    const struct context *context = context_of(host);
+    struct account *account = context->step->account;
+    size_t present = account->batch_size;
+    if (!present || !context->out)
+        return;
+    size_t tried = LESSER(GREATER(count, (size_t)context->out->wave.size), present);
+    size_t fitting = (size_t)((double)tried / GREATER(load, 1.0 / FASTEST_GROWTH));
+    account->batch_size = load > 1 ? GREATER(fitting, (size_t)1) : GREATER(fitting, present);
+}
+
+static bool can_fall_back(const struct engine *engine) {
+    const struct plan *plan = engine->setup.plan;
+    for (size_t i = 0; i < plan->source_count; i++)
+        if (!stage_has(plan->stages.items[i], WEIR_REPLAYS))
+            return false;
+    return !engine->setup.drain;
+}
+
+static bool abandoned(weir_host *host) {
+    struct engine *engine = context_of(host)->step->engine;
+    pthread_mutex_lock(&engine->lock);
+    bool halted = engine->halted;
+    bool overdue = engine->stopping && clock_steady() - engine->stop_time > STOP_PATIENCE;
+    pthread_mutex_unlock(&engine->lock);
+    if (halted || !overdue || !can_fall_back(engine))
+        return halted;
+    log_line(LOG_WARNING, "%s is still busy, so the run stops at the checkpoint before",
+             weir_about(host)->stage);
+    engine_fail(engine, OUTCOME_STOPPED, "");
+    return true;
+}
+
+static void **shared(weir_host *host) {
+    return &context_of(host)->step->account->shared;
+}
+
+void blocking_offer(weir_api *api) {
+    api->shared = shared;
+    api->pace = pace;
+    api->abandoned = abandoned;
+}
