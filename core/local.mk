@@ -55,6 +55,7 @@ core_libcore_la_SOURCES = \
 	core/engine/alarm.c core/engine/alarm.h \
 	core/engine/barrier.c core/engine/barrier.h \
 	core/engine/batch.c core/engine/batch.h \
+	core/engine/blocking.c core/engine/blocking.h \
 	core/engine/budget.c core/engine/budget.h \
 	core/engine/calls.c core/engine/calls.h \
 	core/engine/committer.c core/engine/committer.h \
@@ -106,4 +107,5 @@ weir_SOURCES = \
 	core/cli/replay.c \
 	core/cli/report.c core/cli/report.h \
 	core/cli/run.c \
-	core/cli/state.c
+	core/cli/state.c \
+	plugins/process/shared/keeper.c plugins/process/shared/keeper.h

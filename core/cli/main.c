@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/new.h"
+#include "plugins/process/shared/keeper.h"
 
 #define PIPELINE_FLAGS (FLAG_SET | FLAG_STATE | FLAG_PLUGINS)
 #define RUN_FLAGS (PIPELINE_FLAGS | FLAG_FRESH | FLAG_DRAIN | FLAG_THREADS | FLAG_QUIET)
@@ -77,6 +78,8 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    if (argc == 1 && strcmp(argv[0], KEEPER_NAME) == 0)
+        keeper_main();
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return complain(EXIT_FAILED, "cannot write to standard output: %s", strerror(errno));

@@ -23,12 +23,19 @@ struct program {
     const char *directory;
     int64_t timeout;
 
+    /* Runs on another thread whenever one of its children has ended. May be NULL. */
+    void (*on_end)(void *listener);
+    void *listener;
+
     /* The rest is the program's own. */
     weir_host *host; /* NULL while it is not open */
     pthread_mutex_t lock;
     int64_t log_time, log_room, lines_dropped;
     int failures; /* in a row */
     bool has_worked;
+    int64_t killers; /* records in a row that have been set aside for killing it */
+    char last_killing[LONGEST_FATE];
+    bool has_answered;
 };
 
 #define PROGRAM_OPTION(at, member, kind, ...)                                                      \
@@ -56,16 +63,23 @@ void program_open(struct program *program, weir_host *host);
 /* In close(), whether or not it was opened, once its children are stopped. */
 void program_close(struct program *program);
 
+/* Logs a line of its output, unless there are over a hundred a second. */
+void program_log(struct program *program, weir_text line);
+
 /* The program has done something useful, which resets the back-off. */
 void program_works(struct program *program);
 /* A child has failed through no record's fault. Logs its fate, and gives the milliseconds to wait
- * before the next start. After too many failures in a row it fails the run, and gives -1. */
+ * before the next start. After too many failures in a row it fails the run, and gives -1; but an
+ * endless run goes on trying a program that has worked. */
 int64_t program_failed(struct program *program, const char *fate);
-/* Sleeps. False, and at once, if the run is being given up; see CHILD_ABANDONED. */
+/* Sleeps. False, and at once, for -1 or if the run is being given up; see CHILD_ABANDONED. */
 bool program_pause(struct program *program, int64_t milliseconds);
 
 struct launch {
-    bool input, output;     /* pipes; otherwise input is empty, and output goes to the log */
+    bool input, output; /* pipes; otherwise input is empty, and output goes to the log */
+    /* Without a pipe for it, output goes to weir's own. Should weir die, the child has a second in
+     * which to finish its input. */
+    bool is_sink;
     const char *const *env; /* more "NAME=value", ending with NULL; may be NULL */
     /* Runs after fork() and before exec(), so it may make only async-signal-safe calls. Gives 0, or
      * an errno that fails the start. May be NULL. */
@@ -83,7 +97,11 @@ struct child {
     /* What became of it, with its last words: "python3 exited with status 1: KeyError: 'bus'". */
     char fate[LONGEST_FATE];
 
-    struct keeping *keeping; /* the child's own */
+    size_t written; /* by child_write(), since it started */
+
+    /* The rest is the child's own. */
+    size_t unread;
+    struct keeping *keeping;
 };
 
 /* False, with `fate`, if it could not be started. With no command there is no process, and only
@@ -108,8 +126,16 @@ enum child_event child_await(struct child *child, struct pollfd *watched, size_t
  * becomes its fate unless it turns out to have died by itself. Gives false. */
 WEIR_PRINTF(2) bool child_blame(struct child *child, const char *format, ...);
 
+/* Writes as much to its input as there is room for, and gives that size. */
+size_t child_write(struct child *child, weir_text bytes);
+/* Adds what its output holds to a buffer. False at the end of the output. */
+bool child_read(struct child *child, weir_buffer *buffer);
+/* How many of the bytes that were written it has yet to read. Also known after child_stop(). */
+size_t child_unread(const struct child *child);
 void child_close_input(struct child *child);
-/* Closes its pipes, sends SIGTERM, and after `grace` milliseconds SIGKILL. Returns once it is gone
+
+bool child_has_ended(const struct child *child);
+/* Ends its input, sends SIGTERM, and after `grace` milliseconds SIGKILL. Returns once it is gone
  * and `status` and `fate` are set. Does nothing unless it is running. */
 void child_stop(struct child *child, int64_t grace);
 

@@ -9,12 +9,15 @@
 #ifndef PROCESS_POOL_H
 #define PROCESS_POOL_H
 
-#include "child.h"
+#include "inquest.h"
 
 struct replica {
     struct child child;
     size_t number; /* from 0, and below `max`; no two that run at once share one */
-    void *data;    /* the protocol's: `replica_size` bytes, zeroed before each start() */
+    /* exchange() may set this if the child failed before it could have seen any of the rows. */
+    bool untouched;
+    bool has_worked; /* the pool's: its child has been given rows */
+    void *data;      /* the protocol's: `replica_size` bytes, zeroed before each start() */
 };
 
 /* Each callback is given the instance in which the pool_*() call was made, and start() and stop()
@@ -27,7 +30,8 @@ struct protocol {
     bool (*start)(void *self, struct program *program, struct replica *replica);
     /* Sends rows, and emits or rejects for those that are answered, in order and up to the first
      * that is not. Gives their number. If that is not all, the pool stops the replica. It is
-     * replaced, too, if this stops its child. Call child_blame() for a fault other than dying. */
+     * replaced, too, if this stops its child. Call child_blame() for a fault other than dying, and
+     * weir_halt() for one that no restart can mend. */
     size_t (*exchange)(void *self, weir_host *host, struct replica *replica, const weir_row *rows,
                        size_t count);
     /* Releases `data` after the child has been stopped, also if start() failed. May be NULL. */
@@ -38,8 +42,8 @@ struct protocol {
 struct pool {
     /* Options; see POOL_OPTIONS. */
     struct program program;
+    struct inquest inquest;
     const weir_value *replicas;
-    int64_t attempts, tolerance;
 
     /* Set by pool_configure(). */
     int64_t min, max, idle;
@@ -47,29 +51,26 @@ struct pool {
     /* The rest is the pool's own. */
     const struct protocol *protocol;
     void *self;
+    struct pool *first; /* the instance's whose program and crew all use */
     struct crew *crew;
+    int64_t overhead; /* the least time that one row has taken, or -1 */
 };
 
-#define POOL_OPTION(at, member, kind, ...)                                                         \
+#define REPLICAS_OPTION(at)                                                                        \
     {                                                                                              \
-        .name = #member, .type = WEIR_OPTION_##kind,                                               \
-        .offset = (at) + offsetof(struct pool, member), __VA_ARGS__                                \
+        .name = "replicas", .type = WEIR_OPTION_VALUE,                                             \
+        .offset = (at) + offsetof(struct pool, replicas),                                          \
+        .help = "How many processes: a number, or { min = 0; max = 8; idle = \"5s\"; } to follow " \
+                "the backlog (default: 1)"                                                         \
     }
 
 #define POOL_OPTIONS(at, required)                                                                 \
-    PROGRAM_OPTIONS((at) + offsetof(struct pool, program), required), SUPERVISION_OPTIONS(at),     \
-        POOL_OPTION(at, replicas, VALUE,                                                           \
-                    .help = "How many processes: a number, or { min = 0; max = 8; idle = \"5s\"; " \
-                            "} to follow the backlog (default: 1)")
+    PROGRAM_OPTIONS((at) + offsetof(struct pool, program), required),                              \
+        TIMEOUT_OPTION((at) + offsetof(struct pool, program)),                                     \
+        INQUEST_OPTIONS((at) + offsetof(struct pool, inquest)), REPLICAS_OPTION(at)
 
-#define SUPERVISION_OPTIONS(at)                                                                    \
-    TIMEOUT_OPTION((at) + offsetof(struct pool, program)),                                         \
-        POOL_OPTION(at, attempts, INT, .fallback = "3", .min = 1, .max = 100,                      \
-                    .help = "A record that kills or hangs it this often goes to errors"),          \
-        POOL_OPTION(at, tolerance, INT, .fallback = "10", .min = 1,                                \
-                    .help = "The run fails once this many records in a row have done so")
-
-/* In configure(). Makes the stage WEIR_PARALLEL and WEIR_BLOCKS; the descriptor needs neither. */
+/* In configure(). Makes the stage WEIR_PARALLEL and WEIR_BLOCKS, which the descriptor must not say:
+ * `replicas` takes the place of `concurrency`. */
 weir_status pool_configure(struct pool *pool, weir_host *host, weir_setup *setup,
                            const struct protocol *protocol, void *self);
 /* In open(). */
