@@ -53,7 +53,7 @@ static bool convert(struct context *context, const struct stamper *stamper, weir
         weir_value value = field_get(stamper->typed[i], record);
         if (weir_is_null(value))
             continue;
-        if (!model_convert(context->scratch, (enum field_type)types->items[i].integer,
+        if (!model_convert(context->scratch, (weir_field_type)types->items[i].integer,
                            &stamper->stage->times, types->names[i], &value, &context->refusal))
             return false;
         record = field_set(&context->shaper, context->scratch, record, stamper->typed[i], value);

@@ -78,9 +78,9 @@ static bool read_models(const struct loading *loading) {
         weir_list fields;
         if (!options_bind(reader, as_option, &fields))
             return passed(loading, loading->context);
-        enum field_type *types = ARENA_NEW(arena, enum field_type, fields.count);
+        weir_field_type *types = ARENA_NEW(arena, weir_field_type, fields.count);
         for (size_t i = 0; i < fields.count; i++)
-            types[i] = (enum field_type)fields.items[i].integer;
+            types[i] = (weir_field_type)fields.items[i].integer;
         weir_model *model = ARENA_NEW(arena, weir_model, 1);
         *model = (weir_model){setting->name, shape_of_strings(fields.names, fields.count), types};
         VECTOR_PUSH(loading->plan->scope->models) = model;

@@ -70,14 +70,14 @@ static bool to_bool(weir_value *value) {
     return value->type == WEIR_BOOL;
 }
 
-bool model_convert(struct arena *arena, enum field_type type, const struct time_style *times,
+bool model_convert(struct arena *arena, weir_field_type type, const struct time_style *times,
                    const char *field, weir_value *value, struct problem *problem) {
     static const char *const wanted[] = {"a string", "an int", "a float", "a bool"};
     if (weir_is_null(*value)) {
         *value = weir_null();
         return true;
     }
-    if (type == TYPE_TIME) {
+    if (type == WEIR_AS_TIME) {
         int64_t time;
         if (!time_parse(times, *value, &time, problem))
             return FAIL(problem, "field \"%s\": %s", field, problem->text);
@@ -85,9 +85,9 @@ bool model_convert(struct arena *arena, enum field_type type, const struct time_
         *value = weir_string(arena_text(arena, (weir_text){text.text, text.size}));
         return true;
     }
-    if (type == TYPE_ANY || (type == TYPE_STRING && to_string(arena, value)) ||
-        (type == TYPE_INT && to_int(value)) || (type == TYPE_FLOAT && to_float(value)) ||
-        (type == TYPE_BOOL && to_bool(value)))
+    if (type == WEIR_AS_ANY || (type == WEIR_AS_STRING && to_string(arena, value)) ||
+        (type == WEIR_AS_INT && to_int(value)) || (type == WEIR_AS_FLOAT && to_float(value)) ||
+        (type == WEIR_AS_BOOL && to_bool(value)))
         return true;
     weir_text text = value_text(arena, *value);
     const char *quote = value->type == WEIR_TEXT ? "\"" : "";

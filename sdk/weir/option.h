@@ -9,7 +9,22 @@
 typedef struct weir_host weir_host;
 typedef struct weir_plugin weir_plugin;
 typedef struct weir_expression weir_expression;
-typedef struct weir_model weir_model;
+
+typedef enum weir_field_type {
+    WEIR_AS_STRING,
+    WEIR_AS_INT,
+    WEIR_AS_FLOAT,
+    WEIR_AS_BOOL,
+    WEIR_AS_TIME,
+    WEIR_AS_ANY,
+} weir_field_type;
+
+/* Named, typed fields in order. Only the host makes models, and any thread may read one. */
+typedef struct weir_model {
+    const char *name;
+    const weir_shape *shape;
+    const weir_field_type *types; /* one for each name */
+} weir_model;
 
 /* A field's name or path, with where it was last found. Read it with weir_get(). */
 typedef struct weir_field {

@@ -76,7 +76,8 @@ static inline const weir_record *weir_set(weir_host *host, const weir_record *re
     return host->api->set(host, record, field, value);
 }
 
-/* A WEIR_INT or WEIR_FLOAT for a number, or for text that is a JSON number; else WEIR_ABSENT. */
+/* A WEIR_INT or WEIR_FLOAT for a number, or for text that is a JSON number; else WEIR_ABSENT. Any
+ * thread may call it. */
 static inline weir_value weir_number(weir_host *host, weir_value value) {
     return value.type == WEIR_INT || value.type == WEIR_FLOAT ? value : host->api->number(value);
 }
@@ -88,6 +89,7 @@ static inline weir_text weir_to_text(weir_host *host, weir_value value) {
     return host->api->text(host, value);
 }
 
+/* Any thread may call it. */
 static inline bool weir_is_utf8(weir_host *host, weir_text text) {
     return host->api->is_utf8(text);
 }

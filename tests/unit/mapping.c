@@ -63,7 +63,7 @@ static void a_kept_target_yields_only_to_the_map(void) {
 
 static void a_model_picks_orders_and_converts(void) {
     const weir_model ride = {"Ride", shape_of_strings((const char *[]){"bus", "n", "note"}, 3),
-                             (const enum field_type[]){TYPE_STRING, TYPE_INT, TYPE_ANY}};
+                             (const weir_field_type[]){WEIR_AS_STRING, WEIR_AS_INT, WEIR_AS_ANY}};
     const char *source = "{'n':'12','extra':true,'bus':7,'door':{'count':3}}";
     CHECK_TEXT(mapped(RULES(.into = &ride), NULL, source), "{'bus':'7','n':12,'note':null}");
     CHECK_TEXT(mapped(RULES(.into = &ride, .ignore = list_from("['bus']"),
@@ -78,32 +78,32 @@ static void a_model_picks_orders_and_converts(void) {
 
 static void a_value_converts_only_if_nothing_is_lost(void) {
     static const struct {
-        enum field_type type;
+        weir_field_type type;
         const char *from, *to;
     } cases[] = {
-        {TYPE_STRING, "1.50", "'1.50'"},
-        {TYPE_STRING, "true", "'true'"},
-        {TYPE_STRING, "[1]", "refused"},
-        {TYPE_INT, "null", "null"},
-        {TYPE_INT, "'-12'", "-12"},
-        {TYPE_INT, "12.0", "12"},
-        {TYPE_INT, "1.5e3", "1500"},
-        {TYPE_INT, "1200e-2", "12"},
-        {TYPE_INT, "-0.0e-5", "0"},
-        {TYPE_INT, "'007'", "refused"},
-        {TYPE_INT, "2.0000000000000000001", "refused"},
-        {TYPE_INT, "2.0000000000000000001e1", "refused"},
-        {TYPE_INT, "1e-999", "refused"},
-        {TYPE_INT, "9223372036854775808", "refused"},
-        {TYPE_INT, "true", "refused"},
-        {TYPE_FLOAT, "'52.520000'", "52.520000"},
-        {TYPE_FLOAT, "9007199254740993", "refused"},
-        {TYPE_FLOAT, "'x'", "refused"},
-        {TYPE_BOOL, "'TRUE'", "true"},
-        {TYPE_BOOL, "0", "false"},
-        {TYPE_BOOL, "2", "refused"},
-        {TYPE_TIME, "1714550400", "'2024-05-01T08:00:00.000Z'"},
-        {TYPE_TIME, "'soon'", "refused"},
+        {WEIR_AS_STRING, "1.50", "'1.50'"},
+        {WEIR_AS_STRING, "true", "'true'"},
+        {WEIR_AS_STRING, "[1]", "refused"},
+        {WEIR_AS_INT, "null", "null"},
+        {WEIR_AS_INT, "'-12'", "-12"},
+        {WEIR_AS_INT, "12.0", "12"},
+        {WEIR_AS_INT, "1.5e3", "1500"},
+        {WEIR_AS_INT, "1200e-2", "12"},
+        {WEIR_AS_INT, "-0.0e-5", "0"},
+        {WEIR_AS_INT, "'007'", "refused"},
+        {WEIR_AS_INT, "2.0000000000000000001", "refused"},
+        {WEIR_AS_INT, "2.0000000000000000001e1", "refused"},
+        {WEIR_AS_INT, "1e-999", "refused"},
+        {WEIR_AS_INT, "9223372036854775808", "refused"},
+        {WEIR_AS_INT, "true", "refused"},
+        {WEIR_AS_FLOAT, "'52.520000'", "52.520000"},
+        {WEIR_AS_FLOAT, "9007199254740993", "refused"},
+        {WEIR_AS_FLOAT, "'x'", "refused"},
+        {WEIR_AS_BOOL, "'TRUE'", "true"},
+        {WEIR_AS_BOOL, "0", "false"},
+        {WEIR_AS_BOOL, "2", "refused"},
+        {WEIR_AS_TIME, "1714550400", "'2024-05-01T08:00:00.000Z'"},
+        {WEIR_AS_TIME, "'soon'", "refused"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         weir_value value = value_from(cases[i].from);
