@@ -122,6 +122,7 @@ static bool try_part(struct stage *stage, enum part_role role) {
     setup.format = kept(stage, setup.format);
     setup.extension = kept(stage, setup.extension);
     setup.caveat = kept(stage, setup.caveat);
+    setup.log_suffix = kept(stage, setup.log_suffix);
     setup.wall_time = NULL;
     stage->parts[role].setup = setup;
     if (role == PART_MAIN)

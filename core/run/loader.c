@@ -10,6 +10,7 @@
 
 enum {
     LOOK_INTERVAL = 250, /* milliseconds between looks at a table's files */
+    MOST_RESTLESS_LOOKS = 8,
 };
 
 struct loader {
@@ -89,6 +90,23 @@ static bool load(struct loader *loader, struct standard standard) {
     return outcome == OUTCOME_ENDED && !*loader->failure.text;
 }
 
+static const char *log_suffix(const struct loader *loader) {
+    return loader->input->plan->stages.items[0]->parts[PART_MAIN].setup.log_suffix;
+}
+
+/* Merely reading a database may create its log, or change the log's owner. */
+static void add_log_facts(weir_buffer *facts, const char *database, const char *suffix) {
+    char *real = realpath(database, NULL);
+    weir_buffer path = {0};
+    buffer_printf(&path, "%s%s", real ? real : database, suffix);
+    struct stat status;
+    if (stat(buffer_string(&path), &status) == 0 && status.st_size)
+        buffer_printf(facts, "%jd %jd.%ld ", (intmax_t)status.st_size,
+                      (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    free(path.data);
+    free(real);
+}
+
 /* Changes whenever one of the files does, or a link leads elsewhere. */
 static uint64_t fingerprint(const struct loader *loader) {
     const char *pattern = loader->input->plan->stages.items[0]->pattern;
@@ -102,6 +120,8 @@ static uint64_t fingerprint(const struct loader *loader) {
             buffer_printf(&facts, "%ju %jd %jd.%ld ", (uintmax_t)status.st_ino,
                           (intmax_t)status.st_size, (intmax_t)status.st_ctim.tv_sec,
                           status.st_ctim.tv_nsec);
+        if (log_suffix(loader))
+            add_log_facts(&facts, files.gl_pathv[i], log_suffix(loader));
     }
     uint64_t hash = text_hash(buffer_text(&facts));
     free(facts.data);
@@ -112,15 +132,20 @@ static uint64_t fingerprint(const struct loader *loader) {
 static void keep_fresh(struct loader *loader, uint64_t tried) {
     const struct side_input *input = loader->input;
     struct standard standard = {loader->rows > 0, loader->errors};
+    bool is_database = log_suffix(loader);
     uint64_t seen = tried;
+    int restless_looks = 0;
     while (pilot_pause(&loader->pilot, input->refresh ? input->refresh : LOOK_INTERVAL)) {
         uint64_t before = seen;
         seen = fingerprint(loader);
-        /* A file that is being written is left until it has stood still for one look. */
-        if (!input->refresh && (seen == tried || seen != before))
+        /* A file that is being written is left until it has stood still for one look. A database
+         * may never do that, and is whole at any time. */
+        restless_looks = seen == before ? 0 : restless_looks + 1;
+        bool overdue = is_database && restless_looks && restless_looks % MOST_RESTLESS_LOOKS == 0;
+        if (!input->refresh && !overdue && (seen == tried || seen != before))
             continue;
-        tried = seen;
-        if (load(loader, standard) && fingerprint(loader) == tried) {
+        tried = overdue ? tried : seen;
+        if (load(loader, standard) && (is_database || fingerprint(loader) == tried)) {
             table_replace(input->table);
             standard = (struct standard){loader->rows > 0, loader->errors};
             continue;

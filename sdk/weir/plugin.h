@@ -93,6 +93,9 @@ typedef struct weir_setup {
     bool loses;            /* with a caveat: records can be lost, and not only repeated */
     uint32_t concurrency;  /* with WEIR_BLOCKS: in place of the option of that name */
     uint32_t first_batch; /* with WEIR_BLOCKS: the rows in a call, until weir_pace() knows better */
+    /* Source that reads a snapshot of a database at `path`: what follows that name in the name of
+     * its write-ahead log, which `refresh = "change"` then watches too. */
+    const char *log_suffix;
 } weir_setup;
 
 /* Memory that the host keeps for a plugin, zeroed at first. Without save and load it must hold no
