@@ -7,6 +7,8 @@ import pytest
 from harness import Weir
 from service import Service
 
+pytest.register_assert_rewrite("databases")
+
 
 @pytest.fixture
 def weir(tmp_path):
