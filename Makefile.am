@@ -26,6 +26,7 @@ include plugins/connectors/socket/local.mk
 include plugins/connectors/sql/local.mk
 include plugins/file/local.mk
 include plugins/formats/local.mk
+include plugins/formats/gtfs_realtime/local.mk
 include plugins/process/local.mk
 include plugins/sources/local.mk
 include plugins/transforms/local.mk

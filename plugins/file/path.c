@@ -18,7 +18,7 @@ void path_suggest_format(const char *path, weir_setup *setup) {
     static const struct {
         const char *extension, *format;
     } known[] = {{"json", "json"}, {"jsonl", "json"}, {"ndjson", "json"}, {"csv", "csv"},
-                 {"tsv", "csv"},   {"txt", "lines"},  {"log", "lines"}};
+                 {"tsv", "csv"},   {"txt", "lines"},  {"log", "lines"},   {"pb", "gtfs_realtime"}};
     for (const char *dot = strchr(path_base(path), '.'); dot; dot = strchr(dot + 1, '.')) {
         size_t size = strcspn(dot + 1, ".-" WILDCARDS);
         for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
