@@ -65,7 +65,7 @@ rd_kafka_event_t *client_poll(struct client *client, int timeout) {
     return event;
 }
 
-static void hear_errors(struct client *client) {
+void client_hear_errors(struct client *client) {
     for (rd_kafka_event_t *event; (event = client_poll(client, 0));)
         rd_kafka_event_destroy(event);
 }
@@ -99,7 +99,7 @@ bool client_cannot(struct client *client, rd_kafka_resp_err_t code, const char *
     va_start(arguments, format);
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
-    hear_errors(client);
+    client_hear_errors(client);
     if (!client_is_wanted(client))
         return false;
     if (is_beyond_retry(code))
@@ -116,7 +116,7 @@ static rd_kafka_resp_err_t ask_about(struct client *client, rd_kafka_topic_t *to
     rd_kafka_resp_err_t code;
     do {
         code = rd_kafka_metadata(client->handle, false, topic, answer, MOMENT);
-        hear_errors(client);
+        client_hear_errors(client);
     } while (code == RD_KAFKA_RESP_ERR__TRANSPORT && client_is_wanted(client) &&
              steady_time() < deadline);
     if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && client_is_wanted(client))

@@ -29,6 +29,8 @@ void client_close(struct client *client);
 /* The next event that is no error, for the caller to destroy, or NULL. Errors that trying again
  * will not mend fail the link. */
 rd_kafka_event_t *client_poll(struct client *client, int timeout);
+/* The same, when no other event is expected. */
+void client_hear_errors(struct client *client);
 /* Whether the link is neither closing nor failed. */
 bool client_is_wanted(const struct client *client);
 bool is_denial(rd_kafka_resp_err_t code);

@@ -123,6 +123,8 @@ rd_kafka_conf_t *cluster_settings(const struct cluster *cluster) {
         {"socket.keepalive.enable", "true"},
         /* A key goes where the Java client puts it. */
         {"partitioner", "murmur2_random"},
+        /* A partition has one batch in flight, so a burst with no keys is best spread. */
+        {"sticky.partitioning.linger.ms", "1"},
         /* A fetch that waits holds up every other request to its broker. */
         {"fetch.wait.max.ms", "100"},
         {"auto.offset.reset", "error"},

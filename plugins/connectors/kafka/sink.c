@@ -16,6 +16,10 @@ enum {
 };
 
 enum {
+    MOST_OFFERS = 256 /* in one call to the producer */
+};
+
+enum {
     ABORT_PATIENCE = 1000, /* a transaction that stays open holds up the topic's readers */
     LONGEST_WAIT = 60000,  /* for the start or the commit of a transaction */
 };
@@ -192,55 +196,89 @@ static bool await_report(struct sink *sink) {
 }
 
 static rd_kafka_headers_t *unpack_headers(weir_text packed) {
-    rd_kafka_headers_t *headers = packed.size ? rd_kafka_headers_new(0) : NULL;
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(0);
     for (weir_header header; headers_next(&packed, &header);)
         rd_kafka_header_add(headers, header.name.data, (ssize_t)header.name.size, header.value.data,
                             (ssize_t)header.value.size);
     return headers;
 }
 
-/* The producer borrows the body. */
-static rd_kafka_resp_err_t queue_parcel(struct sink *sink, struct parcel *parcel) {
+/* A message with headers can only be queued by itself. */
+static rd_kafka_resp_err_t queue_one(struct sink *sink, rd_kafka_topic_t *topic,
+                                     struct parcel *parcel) {
     const struct message *message = &parcel->message;
     rd_kafka_headers_t *headers = unpack_headers(message->headers);
-    rd_kafka_resp_err_t code = rd_kafka_producev(
-        sink->producer.handle, RD_KAFKA_V_RKT(target_of(&sink->targets, message)->handle),
-        RD_KAFKA_V_VALUE((void *)message->body.data, message->body.size),
-        RD_KAFKA_V_KEY(message->key.data, message->key.size), RD_KAFKA_V_HEADERS(headers),
-        RD_KAFKA_V_OPAQUE(parcel), RD_KAFKA_V_END);
-    if (code && headers)
+    rd_kafka_resp_err_t code =
+        rd_kafka_producev(sink->producer.handle, RD_KAFKA_V_RKT(topic),
+                          RD_KAFKA_V_VALUE((void *)message->body.data, message->body.size),
+                          RD_KAFKA_V_KEY(message->key.data, message->key.size),
+                          RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(parcel), RD_KAFKA_V_END);
+    if (code)
         rd_kafka_headers_destroy(headers);
     return code;
 }
 
+/* Offers the producer the first parcel, and those after it that can go in the same call. Gives
+ * their count, with each one's `err` in `offers`. The producer borrows the bodies. */
+static int offer(struct sink *sink, struct parcel *first, const struct parcel *end,
+                 rd_kafka_message_t offers[MOST_OFFERS]) {
+    const struct target *target = target_of(&sink->targets, &first->message);
+    if (first->message.headers.size) {
+        offers->err = queue_one(sink, target->handle, first);
+        return 1;
+    }
+    int count = 0;
+    for (struct parcel *parcel = first; parcel < end && count < MOST_OFFERS; parcel++) {
+        const struct message *message = &parcel->message;
+        if (parcel->refused || message->headers.size ||
+            target_of(&sink->targets, message) != target)
+            break;
+        offers[count++] = (rd_kafka_message_t){.payload = (void *)message->body.data,
+                                               .len = message->body.size,
+                                               .key = (void *)message->key.data,
+                                               .key_len = message->key.size,
+                                               ._private = parcel};
+    }
+    rd_kafka_produce_batch(target->handle, RD_KAFKA_PARTITION_UA, 0, offers, count);
+    return count;
+}
+
+/* False if the message must be offered again, once a report has made room. */
+static bool note_offer(struct sink *sink, struct parcel *parcel, rd_kafka_resp_err_t code) {
+    bool is_full = code == RD_KAFKA_RESP_ERR__QUEUE_FULL;
+    if (is_full && sink->attempt.unreported)
+        return false;
+    if (!code)
+        sink->attempt.unreported++;
+    else if (parcel && (is_full || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE))
+        outbox_refuse(&sink->outbox, parcel,
+                      "a message of %zu bytes is too large; see the property message.max.bytes",
+                      message_size(&parcel->message));
+    else
+        sink->attempt.fault = code;
+    return true;
+}
+
 /* Queues the parcels and then the marker, as far as there is no fault. */
 static bool queue_delivery(struct sink *sink, struct delivery *delivery) {
-    struct attempt *attempt = &sink->attempt;
-    for (size_t i = 0; i <= delivery->count && !attempt->fault;) {
-        struct parcel *parcel = i < delivery->count ? &delivery->parcels[i] : NULL;
-        if (parcel && parcel->refused) {
-            i++;
+    rd_kafka_message_t offers[MOST_OFFERS];
+    for (size_t next = 0; next < delivery->count && !sink->attempt.fault;) {
+        struct parcel *first = &delivery->parcels[next];
+        if (first->refused) {
+            next++;
             continue;
         }
-        rd_kafka_resp_err_t code =
-            parcel ? queue_parcel(sink, parcel)
-                   : marker_write(&sink->marker, &sink->producer, delivery->end);
-        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && attempt->unreported) {
-            if (!await_report(sink))
-                return false;
-            continue;
-        }
-        if (!code)
-            attempt->unreported++;
-        else if (parcel && (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
-                            code == RD_KAFKA_RESP_ERR__QUEUE_FULL))
-            outbox_refuse(&sink->outbox, parcel,
-                          "a message of %zu bytes is too large; see the property message.max.bytes",
-                          message_size(&parcel->message));
-        else
-            attempt->fault = code;
-        i++;
+        int count = offer(sink, first, delivery->parcels + delivery->count, offers), taken = 0;
+        while (taken < count && note_offer(sink, first + taken, offers[taken].err))
+            taken++;
+        next += (size_t)taken;
+        if (taken < count && !await_report(sink))
+            return false;
     }
+    while (!sink->attempt.fault &&
+           !note_offer(sink, NULL, marker_write(&sink->marker, &sink->producer, delivery->end)))
+        if (!await_report(sink))
+            return false;
     return true;
 }
 
@@ -269,6 +307,7 @@ static bool try_delivery(struct sink *sink, struct delivery *delivery) {
 
 static bool send_delivery(void *self, struct delivery *delivery, struct receipt *receipt) {
     struct sink *sink = self;
+    targets_thin_out(&sink->targets);
     while (try_delivery(sink, delivery)) {
         if (!sink->attempt.fault)
             return true;
@@ -285,11 +324,18 @@ static bool confirm_delivery(void *self, const struct delivery *delivery) {
     return complete(sink, rd_kafka_commit_transaction, "commit a transaction");
 }
 
+static bool keep_alive(void *self) {
+    struct sink *sink = self;
+    client_hear_errors(&sink->producer);
+    return client_is_wanted(&sink->producer);
+}
+
 static const struct courier courier = {
     .connect = connect_cluster,
     .send = send_delivery,
     .confirm = confirm_delivery,
     .disconnect = stop_producer,
+    .keep_alive = keep_alive,
 };
 
 static weir_status configure(void *self, weir_host *host, weir_setup *setup) {

@@ -49,6 +49,7 @@ struct source {
     bool started;           /* in this run */
     size_t reading;         /* how many partitions have not ended */
     struct position *ended; /* one that the next read() is to close */
+    rd_kafka_resp_err_t last_error;
     weir_buffer headers;
 };
 
@@ -249,9 +250,10 @@ static void emit(struct source *source, weir_host *host, const struct position *
                       &parts, more);
 }
 
+#define PARTITION "topic '%s', partition %" PRId32 ": "
 #define REMOVED                                                                                    \
-    "topic '%s', partition %" PRId32 ": offset %" PRId64 " is next, but retention has removed "    \
-    "it, or the topic was made anew; "
+    PARTITION "offset %" PRId64                                                                    \
+              " is next, but retention has removed it, or the topic was made anew; "
 
 static weir_status note_removal(struct source *source, weir_host *host, struct position *position) {
     const char *topic = source->topics[position->topic].name;
@@ -274,10 +276,13 @@ static weir_status note_error(struct source *source, weir_host *host, struct pos
     bool passes = (error->err > RD_KAFKA_RESP_ERR__END && !is_denial(error->err)) ||
                   error->err == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
                   error->err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
-    (passes ? link_lost : link_fail)(&source->link, "topic '%s', partition %" PRId32 ": %s",
-                                     source->topics[position->topic].name, position->index,
-                                     rd_kafka_message_errstr(error));
-    return passes ? WEIR_OK : WEIR_FATAL;
+    const char *topic = source->topics[position->topic].name, *why = rd_kafka_message_errstr(error);
+    if (!passes)
+        return weir_fail(host, PARTITION "%s", topic, position->index, why);
+    if (error->err != source->last_error)
+        weir_log(host, WEIR_WARNING, PARTITION "%s; trying again", topic, position->index, why);
+    source->last_error = error->err;
+    return WEIR_OK;
 }
 
 static weir_status take(struct source *source, weir_host *host, struct position *position,

@@ -6,7 +6,8 @@
 #include "shared/bytes.h"
 
 enum {
-    MEMORY = 60000, /* milliseconds, after which a topic may have other limits */
+    MOST_KNOWN = 4096, /* topics, since records may name ever new ones */
+    MEMORY = 60000,    /* milliseconds, after which a topic may have other limits */
 };
 
 static int compare_names(const void *a, const void *b) {
@@ -26,6 +27,7 @@ static struct target *find_or_add(struct targets *targets, weir_text name) {
     *target = (struct target){{copy, name.size}};
     if (!tsearch(target, &targets->tree, compare_names))
         abort();
+    targets->count++;
     return target;
 }
 
@@ -155,10 +157,18 @@ static void release(const void *node, VISIT visit, int depth) {
     target->handle = NULL;
 }
 
+void targets_thin_out(struct targets *targets) {
+    if (targets->count > MOST_KNOWN) {
+        targets_release(targets);
+        targets_free(targets);
+    }
+}
+
 void targets_release(struct targets *targets) {
     twalk(targets->tree, release);
 }
 
 void targets_free(struct targets *targets) {
     tdestroy(targets->tree, free);
+    *targets = (struct targets){targets->topic, targets->reserved};
 }

@@ -24,6 +24,7 @@ struct targets {
     const char *reserved; /* a topic that no message may name */
 
     void *tree;
+    size_t count;
     struct target *last;
     uint64_t round;
 };
@@ -38,6 +39,8 @@ size_t message_size(const struct message *message);
 /* The broker has refused this message for its size, or else for having no key. */
 void target_learn(struct target *target, const struct message *message, bool for_size);
 
+/* Between deliveries: forgets all if there are too many. */
+void targets_thin_out(struct targets *targets);
 /* Before the producer closes. */
 void targets_release(struct targets *targets);
 void targets_free(struct targets *targets);

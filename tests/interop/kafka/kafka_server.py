@@ -57,7 +57,7 @@ class Kafka:
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}", "controller.listener.names": "CONTROLLER",
             "listeners": listeners(LISTENERS), "advertised.listeners": listeners(["OPEN", "LOGIN", "MUTUAL"]),
             "listener.security.protocol.map": ",".join(map(":".join, LISTENERS.items())),
-            "inter.broker.listener.name": "OPEN", "auto.create.topics.enable": "false",
+            "inter.broker.listener.name": "OPEN",
             "offsets.topic.replication.factor": 1, "offsets.topic.num.partitions": 1,
             "transaction.state.log.replication.factor": 1, "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,

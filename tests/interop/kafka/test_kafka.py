@@ -15,6 +15,7 @@ from kafka_server import PASSWORD, Kafka
 from network import free_port, make_certificate
 from ordeal import kill_often
 
+NO_NEW_TOPICS = 'properties = ( ["allow.auto.create.topics", "false"] );'
 names = (f"topic-{n}" for n in itertools.count())
 
 
@@ -91,7 +92,7 @@ def test_reads_several_topics_with_their_envelopes(weir, kafka, topic):
     kafka.produce(topic, 'bus-1|{"n":0}\nbus-2|\n|not json\n', "-K|", "-Z", "-H", "line=M41", "-H", "empty")
     kafka.produce(wide, numbered(1, 3), "-p", 2)
     fields = "".join(f'{name}_field = "{name}";' for name in "topic key headers partition offset timestamp".split())
-    weir.run(reading(kafka, [topic, wide], "follow = false;" + fields), exit=3)
+    weir.run(reading(kafka, [topic, wide], 'follow = false; time = "timestamp";' + fields), exit=3)
     records = sorted(weir.records(), key=lambda record: record["n"])
     seconds, milliseconds = divmod(kafka.messages(topic)[0]["ts"], 1000)
     assert records[0] == {"n": 0, "topic": topic, "key": "bus-1", "headers": {"line": "M41", "empty": None},
@@ -147,6 +148,23 @@ def test_notices_a_new_topic_and_new_partitions_and_reads_them_whole(weir, kafka
 
 def test_a_run_that_ends_needs_its_topic(weir, kafka):
     assert "topic 'nowhere' does not exist" in weir.run(reading(kafka, "nowhere", "follow = false;"), exit=1).stderr
+
+
+def test_a_run_that_ends_resumes_with_some_partitions_done(weir, kafka):
+    topic = kafka.create(next(names), 3)
+    kafka.produce(topic, numbered(0, 20_000), "-p", 1)
+    weir.write("gate.lua", """return function(r)
+        while r.n == 100 and not io.open("open") do io.open("reached", "w"):close() weir.sleep("10ms") end
+        return r end""")
+    process = weir.start(reading(kafka, topic, "follow = false;", transforms='''
+        gate = { use = "./gate.lua"; trusted = true; timeout = "1m"; };'''))
+    eventually((weir.folder / "reached").exists)
+    eventually(lambda: any((weir.folder / "pipeline.state").glob("checkpoint-*")))
+    process.kill()
+    process.wait()
+    weir.write("open", "")
+    weir.run()
+    assert weir.records() == numbered(0, 20_000)
 
 
 def test_latest_counts_only_for_the_first_run(weir, kafka, topic):
@@ -209,7 +227,14 @@ def test_writes_topic_key_and_headers_from_fields(weir, kafka, topic):
     assert kafka.admin("setting", "weir-markers", "cleanup.policy") == "compact"
 
 
-def test_csv_makes_the_round_trip(weir, kafka, topic):
+def test_keeps_order_when_the_producers_queue_is_full(weir, kafka, topic):
+    weir.write("in.jsonl", [{"n": n, "meta": None if n % 50 else {"a": "b"}} for n in range(3000)])
+    weir.run(writing(kafka, topic, 'headers_field = "meta"; properties = ( ["queue.buffering.max.messages", "100"] );'))
+    assert numbers(kafka.records(topic)) == list(range(3000))
+
+
+def test_csv_makes_the_round_trip_through_a_topic_that_the_broker_makes(weir, kafka):
+    topic = next(names)
     weir.write("in.jsonl", numbered(0, 3, stop="Zoo, west"))
     weir.run(writing(kafka, topic, 'format = "csv"; properties = ( ["compression.type", "zstd"] );'))
     weir.run(reading(kafka, topic, 'format = "csv"; follow = false;'), "--fresh")
@@ -233,7 +258,7 @@ def test_a_record_that_cannot_be_sent_costs_no_other(weir, kafka, topic):
     bad = {"letters, digits": {"to": "no spaces"}, "1 to 249": {"to": ""}, "markers": {"to": "weir-markers"},
            "Kafka's own": {"to": "__consumer_offsets"}, "Unknown topic": {"to": "nowhere"},
            "too large": {"text": "x" * 1_100_000}}
-    for expected, reason in zip(bad, check_refusals(weir, kafka, topic, bad.values())):
+    for expected, reason in zip(bad, check_refusals(weir, kafka, topic, bad.values(), NO_NEW_TOPICS)):
         assert expected in reason
 
 
@@ -247,7 +272,7 @@ def test_a_record_that_the_broker_refuses_costs_none_of_its_batch(weir, kafka):
 def test_waits_for_its_own_topic(weir, kafka):
     topic = next(names)
     weir.write("in.jsonl", numbered(0, 3))
-    process = weir.start(writing(kafka, topic))
+    process = weir.start(writing(kafka, topic, NO_NEW_TOPICS))
     await_warning(weir, f"cannot write to topic '{topic}'")
     kafka.create(topic)
     assert process.wait(PATIENCE) == 0
@@ -426,8 +451,7 @@ def test_what_trying_again_cannot_mend_fails_the_run(weir, kafka, topic, directi
         assert complaint in stderr and "wrong-secret" not in stderr and PASSWORD not in stderr
 
 
-def test_the_example_runs(weir, kafka, topic):
+def test_the_example_runs(weir, kafka):
     done = subprocess.run([ROOT / "examples/exactly-once/run", "kafka", kafka.address], text=True, check=True,
-                          env={**os.environ, "WEIR": weir.program, "CHANNEL": topic}, stdout=subprocess.PIPE,
-                          timeout=PATIENCE)
+                          env={**os.environ, "WEIR": weir.program}, stdout=subprocess.PIPE, timeout=PATIENCE)
     assert done.stdout.endswith('{"duplicates":"none","events":80,"gaps":"none"}\n')
