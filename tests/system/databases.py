@@ -14,13 +14,13 @@ PADDING = "x" * 3000  # so that a source cannot read far ahead
 class Database:
     """A subclass has `options`, which lead weir to it, execute(), and rows(), which gives tuples."""
 
-    def sink(self, options="", source="", table="t", top="", input="in.jsonl"):
-        return (f'checkpoint = "20ms"; {top}\n'
+    def sink(self, options="", source="", table="t", top="", input="in.jsonl", checkpoint="20ms"):
+        return (f'checkpoint = "{checkpoint}"; {top}\n'
                 f'sources = {{ input = {{ use = "file"; path = "{input}"; {source} }}; }};\n'
                 f'sinks = {{ db = {{ {self.options} table = "{table}"; {options} }}; }};\n')
 
-    def source(self, options='table = "t";', transforms="", output="out.jsonl"):
-        return (f'checkpoint = "20ms";\nsources = {{ db = {{ {self.options} {options} }}; }};\n'
+    def source(self, options='table = "t";', transforms="", output="out.jsonl", checkpoint="20ms"):
+        return (f'checkpoint = "{checkpoint}";\nsources = {{ db = {{ {self.options} {options} }}; }};\n'
                 f'transforms = {{ {transforms} }};\n'
                 f'sinks = {{ out = {{ use = "file"; path = "{output}"; }}; }};\n')
 

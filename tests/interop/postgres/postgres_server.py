@@ -28,7 +28,7 @@ class Postgres(Database):
 
     def __enter__(self):
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="weir-postgres-")), free_port()
-        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres?sslmode=disable"
         self.options = f'use = "postgres"; url = "{self.url}";'
         self.owner = {"user": "nobody", "group": "nogroup"} if os.geteuid() == 0 else {}
         self.certificate, key = make_certificate(self.folder)
@@ -70,7 +70,7 @@ class Postgres(Database):
         return lambda: [os.kill(process, signal.SIGCONT) for process in processes]
 
     def psql(self, sql):
-        return [program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, self.url + "?sslmode=disable"]
+        return [program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, self.url]
 
     def execute(self, sql):
         done = subprocess.run(self.psql(sql), capture_output=True, env={**os.environ, "PGCLIENTENCODING": "UTF8"})
