@@ -88,8 +88,8 @@ struct setting *setting_parse(struct arena *arena, const char *name, const char 
     return NULL;
 }
 
-static struct setting *find_stage(struct setting *root, const char *name, struct place place,
-                                  struct problem *problem) {
+struct setting *settings_find_stage(const struct setting *root, const char *name,
+                                    struct place place, struct problem *problem) {
     static const char *const sections[] = {"sources", "transforms", "sinks", "tables"};
     struct nearest nearest = {name};
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
@@ -133,7 +133,7 @@ bool settings_override(struct arena *arena, struct setting *root, const char *as
     const char *stage = strsep(&path, ".");
     if (!value || !path)
         return FAIL(problem, "%s: write --set STAGE.OPTION=VALUE", place.label);
-    struct setting *target = find_stage(root, stage, place, problem);
+    struct setting *target = settings_find_stage(root, stage, place, problem);
     while (target && path)
         target = step_into(arena, target, strsep(&path, "."), place, problem);
     struct setting *setting =

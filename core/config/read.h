@@ -11,6 +11,10 @@ struct setting *settings_read(struct arena *arena, const char *path, struct prob
 struct setting *setting_parse(struct arena *arena, const char *name, const char *text,
                               struct place place, struct problem *problem);
 
+/* A stage or a table. NULL if there is none, with a mistake at `place`. */
+struct setting *settings_find_stage(const struct setting *root, const char *name,
+                                    struct place place, struct problem *problem);
+
 /* Obeys `--set STAGE.OPTION=VALUE`. OPTION may lead on into a group, or by number into a list. */
 bool settings_override(struct arena *arena, struct setting *root, const char *assignment,
                        struct problem *problem);

@@ -51,6 +51,13 @@ struct setting *setting_put(struct arena *arena, struct setting *parent, const c
     return copy;
 }
 
+void setting_put_text(struct arena *arena, struct setting *group, const char *name,
+                      const char *text) {
+    setting_remove(group, name);
+    setting_add(arena, group, name, SETTING_TEXT, group->place)->text =
+        arena_string(arena, weir_str(text));
+}
+
 const struct setting *setting_nearest(const struct setting *group, const char *path) {
     const char *point = strchrnul(path, '.');
     const struct setting *option = member_named(group, (weir_text){path, (size_t)(point - path)});

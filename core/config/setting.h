@@ -38,6 +38,10 @@ struct setting *setting_add(struct arena *arena, struct setting *parent, const c
 /* Adds a deep copy under a name, at the end of `parent` and in place of any member of that name. */
 struct setting *setting_put(struct arena *arena, struct setting *parent, const char *name,
                             const struct setting *original);
+/* The same for a copy of some text, at the group's own place. */
+void setting_put_text(struct arena *arena, struct setting *group, const char *name,
+                      const char *text);
+/* A loop over the members may remove the one that it is at. */
 void setting_remove(struct setting *group, const char *name);
 /* NULL if there is none, or `group` is NULL or no group. */
 struct setting *setting_member(const struct setting *group, const char *name);

@@ -89,6 +89,17 @@ const char *labels_where(struct labels *labels, struct arena *arena, uint64_t or
     return where;
 }
 
+uint64_t labels_origin_of(struct labels *labels, weir_text where) {
+    char *label = allocated(strndup(where.data, where.size)), *colon = strrchr(label, ':');
+    uint64_t origin = 0;
+    if (colon) {
+        *colon = '\0';
+        origin = labels_line(labels_origin(labels, label), strtoull(colon + 1, NULL, 10));
+    }
+    free(label);
+    return origin;
+}
+
 void labels_use(struct labels *labels, uint64_t origin) {
     pthread_mutex_lock(&labels->lock);
     struct origin_label *label = find(labels, origin);

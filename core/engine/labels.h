@@ -29,6 +29,9 @@ uint64_t labels_line(uint64_t origin, uint64_t line);
 /* "doors.jsonl:17", or just the label without `line`. "" if the origin is not known. */
 const char *labels_where(struct labels *labels, struct arena *arena, uint64_t origin, bool line);
 
+/* The reverse, with a line. 0 for text that has none. */
+uint64_t labels_origin_of(struct labels *labels, weir_text where);
+
 /* An endless run may meet ever new files, so it keeps only the latest labels and those in use. */
 void labels_use(struct labels *labels, uint64_t origin);
 void labels_thin_out(struct labels *labels);

@@ -46,14 +46,8 @@ static weir_value parse_object(weir_host *host, weir_text text) {
 
 /* So that an error still says where the record first came from. */
 static uint64_t origin_of(weir_host *host, weir_value where) {
-    char *label =
-        where.type == WEIR_TEXT ? arena_string(context_of(host)->scratch, weir_bytes(where)) : NULL;
-    char *colon = label ? strrchr(label, ':') : NULL;
-    if (!colon)
-        return 0;
-    *colon = '\0';
-    return labels_origin(&context_of(host)->step->engine->labels, label) - 1 +
-           strtoull(colon + 1, NULL, 10);
+    struct labels *labels = &context_of(host)->step->engine->labels;
+    return where.type == WEIR_TEXT ? labels_origin_of(labels, weir_bytes(where)) : 0;
 }
 
 static void replay_line(weir_host *host, weir_value line) {
