@@ -97,7 +97,7 @@ core_libcore_la_SOURCES = \
 
 bin_PROGRAMS = weir
 weir_CPPFLAGS = $(CORE_CPPFLAGS)
-weir_LDADD = core/libnew.la core/libcore.la
+weir_LDADD = core/libnew.la core/libtrial.la core/libcore.la
 weir_SOURCES = \
 	core/cli/arguments.c core/cli/arguments.h \
 	core/cli/check.c \
@@ -108,4 +108,5 @@ weir_SOURCES = \
 	core/cli/report.c core/cli/report.h \
 	core/cli/run.c \
 	core/cli/state.c \
+	core/cli/test.c \
 	plugins/process/shared/keeper.c plugins/process/shared/keeper.h

@@ -15,11 +15,17 @@ sdk/weir.pc: sdk/weir.pc.in Makefile
 		'$(srcdir)/sdk/weir.pc.in' >$@
 
 TEMPLATES = \
+	sdk/templates/any/format/NAME.test \
 	sdk/templates/any/format/doors.txt \
 	sdk/templates/any/format/pipeline.conf \
+	sdk/templates/any/reducer/NAME.test \
 	sdk/templates/any/reducer/pipeline.conf \
+	sdk/templates/any/sink/NAME.test \
+	sdk/templates/any/source/NAME.test \
 	sdk/templates/any/source/pipeline.conf \
+	sdk/templates/any/transform/NAME.test \
 	sdk/templates/any/transform/pipeline.conf \
+	sdk/templates/any/trigger/NAME.test \
 	sdk/templates/any/trigger/pipeline.conf \
 	sdk/templates/c/Makefile \
 	sdk/templates/c/format/NAME.c \

@@ -7,6 +7,7 @@
 enum exit_status command_run(const struct arguments *arguments);
 enum exit_status command_replay(const struct arguments *arguments);
 enum exit_status command_check(const struct arguments *arguments);
+enum exit_status command_test(const struct arguments *arguments);
 enum exit_status command_plugins(const struct arguments *arguments);
 enum exit_status command_state(const struct arguments *arguments);
 

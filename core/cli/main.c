@@ -19,6 +19,8 @@ static const struct command {
      command_replay, 1, 1, PIPELINE_FLAGS | FLAG_THREADS | FLAG_QUIET},
     {"check", "FILE", "Check a pipeline without touching data, and describe it", command_check, 1,
      1, PIPELINE_FLAGS},
+    {"test", "[FILE|FOLDER...]", "Run .test files on a driven clock, and report in TAP",
+     command_test, 0, SIZE_MAX, FLAG_PLUGINS | FLAG_THREADS},
     {"plugins", "[NAME]", "List the plugins, or one plugin's options", command_plugins, 0, 1,
      FLAG_PLUGINS | FLAG_MARKDOWN},
     {"new", "KIND NAME --lua|--c", "Write a folder with a working plugin"},

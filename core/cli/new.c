@@ -145,7 +145,7 @@ static int write_folder(struct arena *arena, const struct request *request) {
             return EXIT_FAILURE;
         }
     }
-    log_line(LOG_INFO, "Wrote %s/%s.%s. Try it:\n  cd %s && %sweir run pipeline.conf",
+    log_line(LOG_INFO, "Wrote %s/%s.%s. Try it:\n  cd %s && %sweir run pipeline.conf && weir test",
              request->name, request->name, request->language, request->name,
              is_c ? "make && " : "");
     return EXIT_SUCCESS;

@@ -36,6 +36,11 @@ def stays_in(text, key="vehicle_id"):
     return sorted((row[key], row["since"], row["seconds"], row["fixes"]) for row in csv.DictReader(text.splitlines()))
 
 
+@pytest.mark.parametrize("name", sorted({path.parent.name for path in ROOT.glob("examples/*/*.test")}))
+def test_the_example_passes_its_own_tests(weir, name):
+    assert "\nok 1 - " in weir.command("test", ROOT / "examples" / name).stdout
+
+
 @pytest.mark.parametrize("threads", [1, 4])
 def test_bus_stops(weir, threads):
     copy_example(weir, "bus-stops")

@@ -24,8 +24,9 @@ def make_plugin(weir, kind, language, name="my-plugin"):
 
 @pytest.mark.parametrize("language", ["c", "lua"])
 @pytest.mark.parametrize("kind", OUTPUT)
-def test_each_template_runs(weir, kind, language):
+def test_each_template_runs_and_passes_its_test(weir, kind, language):
     assert weir.command("run", make_plugin(weir, kind, language)).stdout == OUTPUT[kind]
+    assert "\nok 1 - my-plugin/my-plugin.test: " in weir.command("test", "my-plugin").stdout
 
 
 @pytest.mark.parametrize("language", ["c", "lua"])
@@ -38,7 +39,7 @@ def test_the_format_sets_bad_lines_aside(weir, language):
 
 def test_the_c_transform_takes_40_lines_at_most(weir):
     weir.command("new", "--c", "transform", "NAME")
-    assert sorted(os.listdir(weir.folder / "NAME")) == ["Makefile", "NAME.c", "pipeline.conf"]
+    assert sorted(os.listdir(weir.folder / "NAME")) == ["Makefile", "NAME.c", "NAME.test", "pipeline.conf"]
     assert 10 < weir.text("NAME/NAME.c").count("\n") <= 40
 
 
