@@ -210,13 +210,13 @@ static const char *member(const char *json, const char *key) {
 
 /* Whether the answer settles its parcel. */
 static bool judge(struct sink *sink, struct parcel *parcel, const char *json, struct tally *tally) {
-    long code = strtol(member(json, "\"err_code\":"), NULL, 10);
-    if (!code) {
+    if (!*member(json, "\"error\":")) {
         uint64_t sequence = strtoull(member(json, "\"seq\":"), NULL, 10);
         if (sequence > tally->last_sequence)
             tally->last_sequence = sequence;
         return true;
     }
+    long code = strtol(member(json, "\"err_code\":"), NULL, 10);
     const char *reason = member(json, "\"description\":\"");
     int size = (int)strcspn(reason, "\"");
     if (code == JSStreamMessageExceedsMaximumErr || code == HEADERS_TOO_LONG ||

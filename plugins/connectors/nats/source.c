@@ -148,8 +148,8 @@ static bool find_place(struct source *source) {
         position->end = info->State.LastSeq + 1;
 
     if (position->next > info->State.LastSeq + 1) {
-        if (!note_loss(source, "the stream %s has lost messages, and no longer reaches %" PRIu64, name,
-                       position->next - 1))
+        if (!note_loss(source, "the stream %s has lost messages, and no longer reaches %" PRIu64,
+                       name, position->next - 1))
             return false;
         position->next = 0; /* since their sequences are given out again */
     }
@@ -233,7 +233,9 @@ static bool take_arrival(struct source *source, struct consumer *consumer) {
         return false;
     uint64_t end = source->gathering.after.end;
     bool well = advance(source, arrival.sequence < end ? arrival.sequence : end);
-    if (well && arrival.message && arrival.sequence < end)
+    /* A replica that lags starts at its own end, which may be before the position. */
+    if (well && arrival.message && arrival.sequence < end &&
+        arrival.sequence == source->gathering.after.next)
         gather(source, &arrival);
     natsMsg_Destroy(arrival.message);
     return well;
@@ -309,6 +311,7 @@ static void emit_batch(const struct source *source, weir_host *host, struct sour
         message_emit(&source->envelope, host, state->partition, sequence, &message);
     }
     state->position = batch->after;
+    weir_moved(host);
     if (!source->endless)
         weir_progress(host, batch->after.next, batch->after.end);
 }
