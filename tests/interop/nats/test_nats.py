@@ -1,11 +1,13 @@
 """The nats source and sink, against a real server."""
+import os
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
 
-from harness import eventually
+from harness import PATIENCE, ROOT, eventually
 from nats_accounts import make_operator
 from nats_server import NatsServer
 from network import make_certificate
@@ -293,6 +295,32 @@ def test_removed_messages_are_reported_once(weir, server, place, doubt):
     assert errors(weir) == ["messages 6 to 15 were removed from the stream bus before they were read" + doubt]
 
 
+@pytest.mark.parametrize("place, words", [('stream = "bus";', "were removed"), ('subject = "bus.a";', "been missed")])
+def test_a_reader_that_is_overtaken_says_so(weir, server, place, words):
+    server.add_stream("bus", subjects=["bus.*"])
+    server.publish("bus.a", numbered(1))
+    process = weir.start(between(nats(server, place), OUT))
+    eventually(weir.records)
+    process.send_signal(signal.SIGSTOP)
+    server.publish("bus.a", numbered(100, 1, padding="x" * 100_000))
+    server.change("STREAM.PURGE.bus", keep=1)
+    process.send_signal(signal.SIGCONT)
+    eventually(lambda: '{"n":99,' in weir.text())
+    said(weir, words)
+    weir.stop(process)
+
+
+def test_a_sink_creates_its_stream_again(weir, server):
+    weir.write("in.jsonl", numbered(5))
+    process = weir.start(between(FOLLOWED, nats(server)))
+    eventually(lambda: server.count("events") == 5)
+    server.change("STREAM.DELETE.events")
+    weir.append("in.jsonl", numbered(8, 5))
+    eventually(lambda: server.count("events") >= 3)
+    weir.stop(process)
+    assert server.records("events") == numbered(8, 5)
+
+
 def test_a_hole_is_reported_unless_it_was_there_from_the_start(weir, server):
     server.add_stream("events")
     server.publish("events", numbered(3))
@@ -471,3 +499,9 @@ def test_check_promises_exactly_once_with_no_server(weir, make_server):
     end = nats(make_server())
     weir.write("pipeline.conf", between(end, end))
     assert "exactly once" in weir.command("check", "pipeline.conf").stdout
+
+
+def test_the_example_runs(weir, server):
+    done = subprocess.run([ROOT / "examples/exactly-once/run", "nats", server.url], text=True, check=True,
+                          env={**os.environ, "WEIR": weir.program}, stdout=subprocess.PIPE, timeout=PATIENCE)
+    assert done.stdout.endswith('{"duplicates":"none","events":80,"gaps":"none"}\n')
