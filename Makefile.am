@@ -14,6 +14,7 @@ EXTRA_DIST = autogen.sh
 include sdk/local.mk
 include lua/local.mk
 include core/local.mk
+include core/admin/local.mk
 include core/http/local.mk
 include core/table/local.mk
 include core/trial/local.mk

@@ -26,17 +26,20 @@ core_libcore_la_SOURCES = \
 	core/record/mapping.c core/record/mapping.h \
 	core/record/model.c core/record/model.h \
 	core/record/pack.c core/record/pack.h \
+	core/record/ring.c core/record/ring.h \
 	core/record/shape.c core/record/shape.h \
 	core/record/value.c core/record/value.h \
 	core/io/clock.c core/io/clock.h \
 	core/io/disk.c core/io/disk.h \
 	core/io/loop.c core/io/loop.h \
+	core/io/stamps.c core/io/stamps.h \
 	core/config/read.c core/config/read.h \
 	core/config/scan.c core/config/scan.h \
 	core/config/setting.c core/config/setting.h \
 	core/plugin/catalog.c core/plugin/catalog.h \
 	core/plugin/descriptor.c core/plugin/descriptor.h \
 	core/plugin/instance.c core/plugin/instance.h \
+	core/plugin/native.c core/plugin/native.h \
 	core/plugin/options.c core/plugin/options.h \
 	core/plugin/services.c core/plugin/services.h \
 	core/plan/graph.c core/plan/graph.h \
@@ -62,6 +65,8 @@ core_libcore_la_SOURCES = \
 	core/engine/emit.c core/engine/emit.h \
 	core/engine/engine.c core/engine/engine.h \
 	core/engine/feed.c core/engine/feed.h \
+	core/engine/gauge.c core/engine/gauge.h \
+	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/intake.c core/engine/intake.h \
 	core/engine/keyed.c core/engine/keyed.h \
 	core/engine/keying.c core/engine/keying.h \
@@ -70,6 +75,7 @@ core_libcore_la_SOURCES = \
 	core/engine/letters.c core/engine/letters.h \
 	core/engine/lookups.c core/engine/lookups.h \
 	core/engine/merge.c core/engine/merge.h \
+	core/engine/monitor.c core/engine/monitor.h \
 	core/engine/outfall.c core/engine/outfall.h \
 	core/engine/overflow.c core/engine/overflow.h \
 	core/engine/pace.h \
@@ -97,7 +103,7 @@ core_libcore_la_SOURCES = \
 
 bin_PROGRAMS = weir
 weir_CPPFLAGS = $(CORE_CPPFLAGS)
-weir_LDADD = core/libnew.la core/libtrial.la core/libcore.la
+weir_LDADD = core/libadmin.la core/libnew.la core/libtrial.la core/libcore.la
 weir_SOURCES = \
 	core/cli/arguments.c core/cli/arguments.h \
 	core/cli/check.c \
@@ -107,6 +113,12 @@ weir_SOURCES = \
 	core/cli/replay.c \
 	core/cli/report.c core/cli/report.h \
 	core/cli/run.c \
+	core/cli/running.c core/cli/running.h \
 	core/cli/state.c \
+<<<<<<< HEAD
 	core/cli/test.c \
+=======
+	core/cli/tap.c \
+	core/cli/top.c \
+>>>>>>> ce61e16 (Watch and change running pipelines: API, metrics, top, tap, reloads, folders and JSON logs)
 	plugins/process/shared/keeper.c plugins/process/shared/keeper.h

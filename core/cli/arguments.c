@@ -20,6 +20,11 @@ static const struct flag_syntax {
     {FLAG_DRAIN, "--drain", NULL, "On SIGINT or SIGTERM, fire open windows before stopping"},
     {FLAG_THREADS, "--threads", "N", "Use N worker threads (default: one per core, up to 8)"},
     {FLAG_QUIET, "--quiet", NULL, "Print only warnings and errors"},
+    {FLAG_LOG_LEVEL, "--log-level", "LEVEL", "Print from this level up: info, warning or error"},
+    {FLAG_LOG_FORMAT, "--log-format", "FORMAT", "Print messages as text or json"},
+    {FLAG_UI, "--ui", "[HOST:]PORT", "Serve a page, a JSON API and /metrics"},
+    {FLAG_WATCH, "--watch", NULL, "Reload when the pipeline or one of its plugins is edited"},
+    {FLAG_DOT, "--dot", NULL, "Print the graph for Graphviz"},
     {FLAG_MARKDOWN, "--markdown", NULL, "Print the reference page of the stock plugins"},
     {FLAG_HELP, "--help", NULL, "Print this"},
 };
@@ -40,6 +45,15 @@ static const struct flag_syntax *find_flag(const char *word, unsigned allowed,
     return NULL;
 }
 
+static bool take_log_level(struct arguments *arguments, const char *value,
+                           struct problem *problem) {
+    static const char *const names[] = {LOG_LEVEL_NAMES};
+    for (arguments->log_level = LOG_INFO; arguments->log_level <= LOG_ERROR; arguments->log_level++)
+        if (strcmp(value, names[arguments->log_level]) == 0)
+            return true;
+    return FAIL(problem, "--log-level takes info, warning or error");
+}
+
 static bool take_value(struct arguments *arguments, enum flag flag, const char *value,
                        struct problem *problem) {
     if (flag == FLAG_SET)
@@ -48,6 +62,13 @@ static bool take_value(struct arguments *arguments, enum flag flag, const char *
         VECTOR_PUSH(arguments->plugin_folders) = value;
     else if (flag == FLAG_STATE)
         arguments->state = value;
+    else if (flag == FLAG_UI)
+        arguments->ui = value;
+    if (flag == FLAG_LOG_LEVEL)
+        return take_log_level(arguments, value, problem);
+    if (flag == FLAG_LOG_FORMAT)
+        return (arguments->logs_json = strcmp(value, "json") == 0) || strcmp(value, "text") == 0 ||
+               FAIL(problem, "--log-format takes text or json");
     if (flag != FLAG_THREADS)
         return true;
     char *end;
@@ -70,6 +91,8 @@ bool arguments_parse(struct arguments *arguments, char **words, unsigned allowed
         const char *equals = strchr(*words, '=');
         if (!flag->value && equals)
             return FAIL(problem, "%s takes no value", flag->name);
+        if (flag->flag == FLAG_QUIET)
+            arguments->log_level = LOG_WARNING;
         if (!flag->value)
             continue;
         const char *value = equals ? equals + 1 : *++words;

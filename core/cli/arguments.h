@@ -21,6 +21,11 @@ enum flag {
     FLAG_QUIET = 1 << 6,
     FLAG_MARKDOWN = 1 << 7,
     FLAG_HELP = 1 << 8,
+    FLAG_UI = 1 << 9,
+    FLAG_WATCH = 1 << 10,
+    FLAG_LOG_LEVEL = 1 << 11,
+    FLAG_LOG_FORMAT = 1 << 12,
+    FLAG_DOT = 1 << 13,
 };
 
 typedef VECTOR(const char *) word_list;
@@ -28,8 +33,10 @@ typedef VECTOR(const char *) word_list;
 struct arguments {
     word_list words; /* those that are no flag, after the command's own */
     word_list overrides, plugin_folders;
-    const char *state;
+    const char *state, *ui;
     size_t threads;
+    enum log_level log_level;
+    bool logs_json;
     unsigned flags; /* that were given */
 };
 

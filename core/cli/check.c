@@ -28,6 +28,37 @@ static void print_graph(const struct plan *plan) {
         print_stage(plan->stages.items[i], kind_name(plan->stages.items[i]->kind), width);
 }
 
+static void print_dot_text(const char *text) {
+    for (const char *at = text; *at; at++)
+        printf("%s%c", *at == '"' || *at == '\\' ? "\\" : "", (unsigned char)*at < ' ' ? ' ' : *at);
+}
+
+static void print_dot_node(const struct stage *stage, const char *shape) {
+    printf("  \"%s\" [shape=%s, label=\"%s\\n", stage->name, shape, stage->name);
+    print_dot_text(stage->parts[PART_MAIN].use);
+    puts("\"];");
+}
+
+static void print_dot(const struct plan *plan) {
+    printf("digraph \"");
+    print_dot_text(plan->name);
+    puts("\" {\n  rankdir=LR;");
+    for (size_t i = 0; i < plan->tables.count; i++)
+        print_dot_node(plan->tables.items[i]->plan->stages.items[0], "cylinder");
+    for (size_t i = 0; i < plan->stages.count; i++) {
+        const struct stage *stage = plan->stages.items[i];
+        print_dot_node(stage, stage->kind == WEIR_TRANSFORM ? "box" : "ellipse");
+        for (size_t j = 0; j < stage->inputs.count; j++) {
+            struct edge edge = stage->inputs.items[j];
+            printf("  \"%s\" -> \"%s\"%s", edge.from->name, stage->name,
+                   edge.port ? " [label=\"" : "");
+            print_dot_text(edge.from->ports.names.items[edge.port]);
+            puts(edge.port ? "\"];" : ";");
+        }
+    }
+    puts("}");
+}
+
 /* Marks the stages whose records can reach this one. */
 static void mark_upstream(const struct stage *stage, bool *reaches) {
     if (reaches[stage->index])
@@ -122,10 +153,7 @@ static void print_unread_ports(const struct plan *plan) {
     }
 }
 
-enum exit_status command_check(const struct arguments *arguments) {
-    struct plan *plan = load_or_complain(arguments_request(arguments, arguments->words.items[0]));
-    if (!plan)
-        return EXIT_MISTAKE;
+static void describe(const struct plan *plan) {
     printf("%s is valid, and %s.\n\n", plan->path,
            plan->endless ? "runs until it is stopped" : "runs to the end of its input");
     print_graph(plan);
@@ -136,6 +164,13 @@ enum exit_status command_check(const struct arguments *arguments) {
             print_delivery(plan->stages.items[i]);
     print_wall_time(plan);
     print_unread_ports(plan);
+}
+
+enum exit_status command_check(const struct arguments *arguments) {
+    struct plan *plan = load_or_complain(arguments_request(arguments, arguments->words.items[0]));
+    if (!plan)
+        return EXIT_MISTAKE;
+    (arguments->flags & FLAG_DOT ? print_dot : describe)(plan);
     plan_free(plan);
     return EXIT_DONE;
 }

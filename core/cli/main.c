@@ -6,7 +6,8 @@
 #include "plugins/process/shared/keeper.h"
 
 #define PIPELINE_FLAGS (FLAG_SET | FLAG_STATE | FLAG_PLUGINS)
-#define RUN_FLAGS (PIPELINE_FLAGS | FLAG_FRESH | FLAG_DRAIN | FLAG_THREADS | FLAG_QUIET)
+#define WORK_FLAGS (PIPELINE_FLAGS | FLAG_THREADS | FLAG_QUIET | FLAG_LOG_LEVEL | FLAG_LOG_FORMAT)
+#define RUN_FLAGS (WORK_FLAGS | FLAG_FRESH | FLAG_DRAIN | FLAG_UI | FLAG_WATCH)
 
 static const struct command {
     const char *name, *usage, *summary;
@@ -14,11 +15,15 @@ static const struct command {
     size_t least_words, most_words;
     unsigned flags;
 } commands[] = {
-    {"run", "FILE", "Run a pipeline, or resume it", command_run, 1, 1, RUN_FLAGS},
+    {"run", "FILE|FOLDER", "Run a pipeline or a folder of them, or resume", command_run, 1, 1,
+     RUN_FLAGS},
+    {"top", "[FILE]", "Show how a running pipeline is doing", command_top, 0, 1, FLAG_STATE},
+    {"tap", "STAGE[.PORT] [FILE]", "Print the records that pass a stage of a running pipeline",
+     command_tap, 1, 2, FLAG_STATE},
     {"replay", "FILE", "Feed the records in rejected.jsonl through the pipeline again",
-     command_replay, 1, 1, PIPELINE_FLAGS | FLAG_THREADS | FLAG_QUIET},
+     command_replay, 1, 1, WORK_FLAGS},
     {"check", "FILE", "Check a pipeline without touching data, and describe it", command_check, 1,
-     1, PIPELINE_FLAGS},
+     1, PIPELINE_FLAGS | FLAG_DOT},
     {"test", "[FILE|FOLDER...]", "Run .test files on a driven clock, and report in TAP",
      command_test, 0, SIZE_MAX, FLAG_PLUGINS | FLAG_THREADS},
     {"plugins", "[NAME]", "List the plugins, or one plugin's options", command_plugins, 0, 1,

@@ -23,13 +23,13 @@ static enum exit_status run_replay(const struct arguments *arguments, struct rep
         return EXIT_MISTAKE;
     struct problem problem;
     bool ended = false;
-    enum exit_status status = replay_begin(replay, &problem)
-                                  ? run_plan(arguments, plan, &ended)
-                                  : complain(EXIT_FAILED, "%s", problem.text);
-    if (ended && !replay_end(replay, &problem))
-        status = complain(EXIT_FAILED, "%s", problem.text);
-    plan_free(plan);
-    return status;
+    if (!replay_begin(replay, &problem)) {
+        plan_free(plan);
+        return complain(EXIT_FAILED, "%s", problem.text);
+    }
+    enum exit_status status = run_plan(arguments, plan, &ended);
+    return ended && !replay_end(replay, &problem) ? complain(EXIT_FAILED, "%s", problem.text)
+                                                  : status;
 }
 
 /* A run that ends replaces its output at the end, and with it whatever a replay has added. */

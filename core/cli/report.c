@@ -1,6 +1,6 @@
 #include "cli/report.h"
 
-#include "base/log.h"
+#include "record/json_write.h"
 
 struct figure figure(uint64_t number) {
     struct figure figure = {""};
@@ -14,7 +14,7 @@ struct figure figure(uint64_t number) {
     return figure;
 }
 
-static void show_progress(struct engine *engine, int64_t elapsed) {
+void report_progress(struct engine *engine, int64_t elapsed) {
     uint64_t read = 0, written = 0, errors = 0, done = 0, total = 0;
     pthread_mutex_lock(&engine->lock);
     for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
@@ -37,11 +37,10 @@ static void show_progress(struct engine *engine, int64_t elapsed) {
     free(line.data);
 }
 
-void report_progress(struct run *run, int64_t elapsed) {
-    pthread_mutex_lock(&run->pilot.lock);
-    if (run->pilot.engine)
-        show_progress(run->pilot.engine, elapsed);
-    pthread_mutex_unlock(&run->pilot.lock);
+void report_as_json(weir_buffer *line, const struct log_entry *entry) {
+    struct arena arena = {0};
+    json_write(line, log_value(&arena, entry));
+    arena_free(&arena);
 }
 
 static void show_counts(const struct engine *engine) {
@@ -49,30 +48,36 @@ static void show_counts(const struct engine *engine) {
     int width = (int)strlen("stage");
     for (size_t i = 0; i < plan->stages.count; i++)
         width = GREATER(width, (int)strlen(plan->stages.items[i]->name));
-    log_line(LOG_INFO, "%-*s %13s %13s %10s %10s", width, "stage", "in", "out", "errors", "unread");
+    plan_log(plan, LOG_INFO, NULL, "%-*s %13s %13s %10s %10s", width, "stage", "in", "out",
+             "errors", "unread");
     for (size_t i = 0; i < plan->stages.count; i++) {
         const struct counts *counts = &engine->accounts[i].counts;
-        log_line(LOG_INFO, "%-*s %13s %13s %10s %10s", width, plan->stages.items[i]->name,
-                 figure(counts->in).text, figure(counts->out - counts->unread).text,
-                 figure(counts->errors).text, figure(counts->unread).text);
+        plan_log(plan, LOG_INFO, NULL, "%-*s %13s %13s %10s %10s", width,
+                 plan->stages.items[i]->name, figure(counts->in).text,
+                 figure(counts->out - counts->unread).text, figure(counts->errors).text,
+                 figure(counts->unread).text);
     }
     for (size_t i = 0; i < plan->stages.count; i++)
         if (*engine->accounts[i].first_error.text)
-            log_line(LOG_INFO, "%s: first error: %s", plan->stages.items[i]->name,
+            plan_log(plan, LOG_INFO, plan->stages.items[i]->name, "first error: %s",
                      engine->accounts[i].first_error.text);
 }
 
 void report_summary(const struct run *run, enum outcome outcome, int64_t elapsed) {
     const struct engine *engine = run->pilot.engine;
-    if (!engine || (outcome >= OUTCOME_RETRY && !engine->accounts->counts.in))
-        return;
-    show_counts(engine);
+    const struct plan *plan = run->plan;
+    bool failed = outcome >= OUTCOME_RETRY,
+         shown = engine && (!failed || engine->accounts->counts.in);
     uint64_t count = run->rejects.count;
-    if (count)
-        log_line(LOG_WARNING, "%s %s set aside in %s", figure(count).text,
+    if (shown)
+        show_counts(engine);
+    if (shown && count)
+        plan_log(plan, LOG_WARNING, NULL, "%s %s set aside in %s", figure(count).text,
                  count == 1 ? "record was" : "records were", run->rejects.path);
-    if (outcome < OUTCOME_RETRY)
-        log_line(LOG_INFO, "%s after %.2f s%s", outcome == OUTCOME_ENDED ? "done" : "stopped",
-                 (double)elapsed / 1000,
+    if (failed)
+        plan_log(plan, LOG_ERROR, NULL, "weir: %s", run->failure.text);
+    else if (shown)
+        plan_log(plan, LOG_INFO, NULL, "%s after %.2f s%s",
+                 outcome == OUTCOME_ENDED ? "done" : "stopped", (double)elapsed / 1000,
                  outcome == OUTCOME_ENDED ? "" : "; the same command resumes");
 }

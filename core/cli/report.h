@@ -4,9 +4,12 @@
 
 #include "run/run.h"
 
-/* For any thread. */
-void report_progress(struct run *run, int64_t elapsed);
+void report_progress(struct engine *engine, int64_t elapsed);
+/* The counts, and why it failed if it did. */
 void report_summary(const struct run *run, enum outcome outcome, int64_t elapsed);
+
+/* For log_configure(). */
+void report_as_json(weir_buffer *line, const struct log_entry *entry);
 
 struct figure {
     char text[32];

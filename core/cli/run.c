@@ -3,11 +3,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "admin/api.h"
 #include "cli/commands.h"
 #include "cli/report.h"
+#include "plugin/native.h"
 
 enum {
     MOST_DEFAULT_THREADS = 8,
@@ -15,10 +17,10 @@ enum {
 };
 
 struct console {
-    struct run run;
+    struct house house;
     int64_t start;
     bool shows_progress, was_signalled;
-    uv_signal_t signals[2];
+    uv_signal_t signals[3];
     uv_timer_t progress;
 };
 
@@ -31,6 +33,7 @@ static size_t default_threads(void) {
 static void prepare_process(void) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGHUP, SIG_IGN);
     /* Each request in flight takes a descriptor. */
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
@@ -46,26 +49,35 @@ static void prepare_process(void) {
 
 static void on_signal(uv_signal_t *handle, int number) {
     struct console *console = handle->data;
+    if (number == SIGHUP) {
+        house_reload(&console->house);
+        return;
+    }
     if (console->was_signalled) {
         log_line(LOG_ERROR, "weir: ended at once; the next run resumes from the last checkpoint");
         _exit(EXIT_FAILED);
     }
     console->was_signalled = true;
     log_line(LOG_INFO, "stopping at a checkpoint; another signal ends the run at once");
-    pilot_stop(&console->run.pilot);
+    house_stop(&console->house);
 }
 
 static void on_progress(uv_timer_t *timer) {
     struct console *console = timer->data;
-    report_progress(&console->run, clock_steady() - console->start);
+    struct tenant *tenant = console->house.tenants.items[0];
+    struct engine *engine = tenant_enter(tenant);
+    if (engine && tenant->status == STATUS_ACTIVE)
+        report_progress(engine, clock_steady() - console->start);
+    tenant_leave(tenant);
 }
 
 static void attach(uv_loop_t *loop, void *data) {
     struct console *console = data;
+    const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(console->signals); i++) {
         uv_signal_init(loop, &console->signals[i]);
         console->signals[i].data = console;
-        uv_signal_start(&console->signals[i], on_signal, i ? SIGINT : SIGTERM);
+        uv_signal_start(&console->signals[i], on_signal, numbers[i]);
     }
     uv_timer_init(loop, &console->progress);
     console->progress.data = console;
@@ -90,41 +102,102 @@ static bool writes_to_terminal(const struct plan *plan) {
     return false;
 }
 
-static enum exit_status status_of(const struct run *run, enum outcome outcome) {
-    if (outcome >= OUTCOME_RETRY)
-        return complain(outcome == OUTCOME_REFUSED ? EXIT_MISTAKE : EXIT_FAILED, "%s",
-                        run->failure.text);
-    return outcome == OUTCOME_ENDED && run->rejects.count ? EXIT_SET_ASIDE : EXIT_DONE;
+static enum exit_status status_of(const struct tenant *tenant) {
+    if (tenant->status == STATUS_INVALID || tenant->outcome == OUTCOME_REFUSED)
+        return EXIT_MISTAKE;
+    if (tenant->status == STATUS_FAILED)
+        return EXIT_FAILED;
+    return tenant->status == STATUS_ENDED && tenant->set_aside ? EXIT_SET_ASIDE : EXIT_DONE;
 }
 
-enum exit_status run_plan(const struct arguments *arguments, const struct plan *plan, bool *ended) {
-    bool quiet = arguments->flags & FLAG_QUIET;
-    log_only_from(quiet ? LOG_WARNING : LOG_INFO);
+/* A mistake means that nothing ran, so beside a pipeline that did it is a failure. */
+static enum exit_status worst_status(const struct house *house) {
+    size_t counts[EXIT_SET_ASIDE + 1] = {0};
+    for (size_t i = 0; i < house->tenants.count; i++)
+        counts[status_of(house->tenants.items[i])]++;
+    if (counts[EXIT_MISTAKE] && counts[EXIT_MISTAKE] == house->tenants.count)
+        return EXIT_MISTAKE;
+    return counts[EXIT_FAILED] || counts[EXIT_MISTAKE] ? EXIT_FAILED
+           : counts[EXIT_SET_ASIDE]                    ? EXIT_SET_ASIDE
+                                                       : EXIT_DONE;
+}
+
+static void console_init(struct console *console, const struct arguments *arguments,
+                         const char *path) {
+    unsigned flags = arguments->flags;
+    log_configure(arguments->log_level, arguments->logs_json ? report_as_json : NULL);
     prepare_process();
-    struct console console = {
-        {plan, loop_start(), arguments->threads ? arguments->threads : default_threads(),
-         arguments->flags & FLAG_FRESH, arguments->flags & FLAG_DRAIN},
-        clock_steady(),
-        !quiet && isatty(STDERR_FILENO) && !writes_to_terminal(plan),
+    struct terms terms = {
+        arguments_request(arguments, NULL),
+        .threads = arguments->threads ? arguments->threads : default_threads(),
+        .fresh = flags & FLAG_FRESH,
+        .drain = flags & FLAG_DRAIN,
+        .watched = arguments->ui,
+        .report = report_summary,
     };
-    struct run *run = &console.run;
-    run_init(run);
-    loop_call(run->loop, attach, &console);
-    enum outcome outcome = run_execute(run);
-    loop_call(run->loop, end_progress, &console);
-    report_summary(run, outcome, clock_steady() - console.start);
-    enum exit_status status = status_of(run, outcome);
-    run_free(run);
-    loop_stop(run->loop);
-    *ended = outcome == OUTCOME_ENDED;
+    *console = (struct console){{terms, path, flags & FLAG_WATCH}, clock_steady()};
+    house_init(&console->house);
+}
+
+static void run_house(struct console *console, const struct arguments *arguments) {
+    struct house *house = &console->house;
+    console->shows_progress = !house->terms.shared && arguments->log_level == LOG_INFO &&
+                              !arguments->logs_json && isatty(STDERR_FILENO) &&
+                              !writes_to_terminal(house->tenants.items[0]->next);
+    house->terms.loop = loop_start();
+    loop_call(house->terms.loop, attach, console);
+    house_run(house);
+    loop_call(house->terms.loop, end_progress, console);
+}
+
+static enum exit_status console_end(struct console *console, enum exit_status status) {
+    struct loop *loop = console->house.terms.loop;
+    house_free(&console->house);
+    if (loop)
+        loop_stop(loop);
     return status;
+}
+
+enum exit_status run_plan(const struct arguments *arguments, struct plan *plan, bool *ended) {
+    struct console console;
+    console_init(&console, arguments, plan->path);
+    house_adopt(&console.house, plan);
+    run_house(&console, arguments);
+    *ended = console.house.tenants.items[0]->status == STATUS_ENDED;
+    return console_end(&console, worst_status(&console.house));
+}
+
+static enum exit_status run_with_page(struct console *console, const struct arguments *arguments) {
+    struct problem problem;
+    const struct web_module *web = native_module(WEB_MODULE_FILE, WEB_MODULE_SYMBOL, &problem);
+    if (!web)
+        return complain(EXIT_MISTAKE, "--ui needs a weir that was built with libmicrohttpd: %s",
+                        problem.text);
+    struct web_setup setup = {arguments->ui, getenv("WEIR_UI_TOKEN"), api_answer, &console->house};
+    struct web_server *server = web->start(&setup, &problem);
+    if (!server)
+        return complain(EXIT_MISTAKE, "--ui %s: %s", arguments->ui, problem.text);
+    log_line(LOG_INFO, "the page is at %s", web->url(server));
+    run_house(console, arguments);
+    web->stop(server);
+    return worst_status(&console->house);
 }
 
 enum exit_status command_run(const struct arguments *arguments) {
-    struct plan *plan = load_or_complain(arguments_request(arguments, arguments->words.items[0]));
-    if (!plan)
-        return EXIT_MISTAKE;
-    enum exit_status status = run_plan(arguments, plan, &(bool){false});
-    plan_free(plan);
-    return status;
+    struct console console;
+    struct house *house = &console.house;
+    struct stat status;
+    console_init(&console, arguments, arguments->words.items[0]);
+    house->terms.shared = stat(house->path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (house->terms.shared && arguments->overrides.count)
+        return complain(EXIT_MISTAKE, "--set is for one pipeline, and %s is a folder", house->path);
+    if (!house_load(house) && !(house->terms.shared && house->watches)) {
+        if (!house->tenants.count)
+            complain(EXIT_MISTAKE, "%s has no .conf file; --watch waits for one", house->path);
+        return console_end(&console, EXIT_MISTAKE);
+    }
+    if (arguments->ui)
+        return console_end(&console, run_with_page(&console, arguments));
+    run_house(&console, arguments);
+    return console_end(&console, worst_status(house));
 }

@@ -58,8 +58,9 @@ static struct setting *parse(struct scan *scan, bool scanned) {
     return root;
 }
 
-struct setting *settings_read(struct arena *arena, const char *path, struct problem *problem) {
-    struct scan scan = {.arena = arena, .problem = problem};
+struct setting *settings_read(struct arena *arena, const char *path, struct stamps *stamps,
+                              struct problem *problem) {
+    struct scan scan = {arena, problem, stamps};
     return parse(&scan, scan_file(&scan, path));
 }
 
@@ -175,6 +176,7 @@ bool settings_expand(struct arena *arena, struct setting *setting, struct proble
         return true;
     weir_buffer out = {0};
     bool expanded = expand(arena, setting, &out, problem);
+    setting->written = setting->text;
     setting->text = arena_string(arena, buffer_text(&out));
     free(out.data);
     return expanded;

@@ -3,9 +3,11 @@
 #define CONFIG_READ_H
 
 #include "config/setting.h"
+#include "io/stamps.h"
 
-/* The file's top level, or NULL. */
-struct setting *settings_read(struct arena *arena, const char *path, struct problem *problem);
+/* The file's top level, or NULL. `stamps`, which may be NULL, gets the files that it reads. */
+struct setting *settings_read(struct arena *arena, const char *path, struct stamps *stamps,
+                              struct problem *problem);
 
 /* One value: libconfig if it begins with a bracket or a quote, and else a SETTING_WORD. */
 struct setting *setting_parse(struct arena *arena, const char *name, const char *text,

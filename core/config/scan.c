@@ -256,6 +256,7 @@ static bool include(struct scan *scan, const char *path, const struct cursor *fr
         return MISTAKE(from, "@include nests over %d deep; does a file include itself?",
                        DEEPEST_INCLUDE);
     weir_buffer contents = {0};
+    stamps_add(scan->stamps, path);
     bool scanned = disk_read_file(path, &contents, scan->problem);
     if (scanned && strlen(buffer_string(&contents)) < contents.size)
         scanned = FAIL(scan->problem, "%s is not UTF-8 text; save it as UTF-8", path);

@@ -9,11 +9,13 @@
 
 #include "base/buffer.h"
 #include "config/setting.h"
+#include "io/stamps.h"
 
 /* Set `arena` and `problem`, and zero the rest. */
 struct scan {
     struct arena *arena;
     struct problem *problem;
+    struct stamps *stamps;      /* gets the files that it reads; may be NULL */
     weir_buffer text;           /* for libconfig, with included files in place */
     VECTOR(struct place) lines; /* where each of its lines came from */
 };

@@ -26,6 +26,8 @@ struct setting {
     struct setting *first, *last, *next;
     size_t count;
     struct place place;
+    const char *written; /* the text before the environment was put in, if any was */
+    bool secret;
 };
 
 #define EACH_SETTING(member, parent)                                                               \

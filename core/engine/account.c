@@ -16,6 +16,7 @@ void account_init(struct account *account, struct engine *engine, const struct s
 }
 
 void account_free(struct account *account) {
+    gauge_free(&account->gauge);
     free(account->keepers.items);
     free(account->sightings.items);
     arena_free(&account->arena);
@@ -100,7 +101,7 @@ bool account_check_fields(struct account *account, bool end, struct problem *pro
         if (sighting->need == WEIR_NEEDED && !endless && sound)
             sound = FAIL(problem, "%s", complaint.text);
         else
-            log_line(LOG_WARNING, "%s", complaint.text);
+            plan_log(account->stage->plan, LOG_WARNING, NULL, "%s", complaint.text);
     }
     pthread_mutex_unlock(&account->lock);
     return sound;

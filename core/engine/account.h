@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "engine/gauge.h"
 #include "engine/step.h"
 #include "plan/plan.h"
 
@@ -32,6 +33,8 @@ struct account {
     bool wants_marks, marks_wanted; /* it needs the watermark; a stage after it does */
     struct counts counts, counts_at_barrier; /* under the engine's lock */
     _Atomic uint64_t done, total;            /* a source's progress */
+    _Atomic uint64_t backlog;                /* see weir_note_backlog() */
+    struct gauge gauge;                      /* if the engine has a monitor */
     struct requests *requests;
     atomic_size_t state_size;
     atomic_size_t batch_size; /* that it asks for with weir_pace(), or 0 */

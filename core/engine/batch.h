@@ -36,6 +36,7 @@ struct wave {
     uint32_t size;           /* about how many rows the sources put in it */
     bool ended;              /* this stream has nothing more to come */
     bool draining;           /* and it ends by request */
+    int64_t born;            /* in nanoseconds */
 };
 
 /* When in its lane a row was made, which orders the rows of several lanes at one position. */

@@ -86,6 +86,7 @@ static void wait_for_news(struct engine *engine, int64_t delay) {
     bool busy = engine->running || engine->waves_in_flight || engine->changed;
     clock_wait(&engine->news_came, &engine->lock, busy ? LESSER(delay, ROUND) : delay);
     scheduler_report_stuck(engine);
+    log_sum_up(engine->setup.plan->scope->book, false);
 }
 
 static void note_the_rest(struct engine *engine, struct barrier *barrier) {
@@ -109,6 +110,7 @@ static void note_the_rest(struct engine *engine, struct barrier *barrier) {
 static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_t *pause) {
     struct vault *vault = engine->setup.vault;
     struct barrier *barrier = barrier_new(vault->newest + 1);
+    int64_t began = clock_nanos();
     barrier->last = last;
     barrier->final = final;
     pthread_mutex_lock(&engine->lock);
@@ -134,6 +136,9 @@ static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_
     barrier_free(barrier);
     if (!published)
         return engine_fail(engine, OUTCOME_FAILED, problem.text);
+    if (engine->setup.monitor)
+        monitor_checkpoint(engine->setup.monitor, vault->newest, clock_nanos() - began,
+                           vault->newest_size);
     struct errand errand = {commit, vault->notes};
     return send_to_all(engine, WEIR_SINK, &errand) && send_to_all(engine, WEIR_SOURCE, &errand);
 }

@@ -35,6 +35,8 @@ const weir_record *error_record(struct account *account, struct arena *arena, co
                         : row->record ? value_copy(arena, weir_nested(row->record))
                                       : weir_null();
     account_error(account, row->origin, where, error);
+    if (account->gauge.probe)
+        monitor_reject(account->engine->setup.monitor, account->gauge.probe, record);
     return record;
 }
 

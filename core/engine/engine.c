@@ -50,6 +50,7 @@ static void assemble_api(void) {
     blocking_offer(&api);
     requests_offer(&api);
     lookups_offer(&api);
+    gauge_offer(&api);
 }
 
 const weir_api *engine_api(void) {
@@ -100,6 +101,7 @@ struct engine *engine_new(const struct engine_setup *setup) {
     const struct plan *plan = setup->plan;
     struct engine *engine = NEW(struct engine);
     engine->setup = *setup;
+    engine->born = clock_nanos();
     engine->wave_limit = 2 * setup->threads + 2;
     engine->state_budget = budget_default();
     engine->first_checkpoint = setup->vault ? setup->vault->newest + 1 : 0;
@@ -119,6 +121,8 @@ struct engine *engine_new(const struct engine_setup *setup) {
     for (size_t i = plan->source_count; i < plan->stages.count; i++)
         add_stage(&engine->accounts[i]);
     outfall_new(engine);
+    if (setup->monitor)
+        gauges_start(engine);
     return engine;
 }
 
@@ -207,8 +211,9 @@ void engine_free(struct engine *engine) {
     free(engine);
 }
 
-void engine_stop(struct engine *engine) {
+void engine_stop(struct engine *engine, bool may_drain) {
     pthread_mutex_lock(&engine->lock);
+    engine->setup.drain &= may_drain;
     engine->stopping = true;
     engine->stop_time = clock_steady();
     pthread_cond_broadcast(&engine->news_came);

@@ -4,6 +4,7 @@
 
 #include "engine/account.h"
 #include "engine/labels.h"
+#include "engine/monitor.h"
 #include "engine/pace.h"
 #include "engine/quiet.h"
 #include "engine/step.h"
@@ -26,7 +27,8 @@ struct engine_setup {
     weir_value notes;    /* of the checkpoint to resume from, or null */
     struct collector *collector;
     size_t threads;
-    bool drain; /* a stop ends the input */
+    bool drain;              /* a stop ends the input */
+    struct monitor *monitor; /* may be NULL */
 };
 
 enum outcome {
@@ -48,6 +50,7 @@ struct engine {
     struct labels labels;
     size_t wave_limit; /* in flight, which is the back-pressure */
     size_t state_budget;
+    int64_t born;              /* in nanoseconds */
     uint64_t first_checkpoint; /* that it will take, which tells its files from earlier ones */
     atomic_size_t state_size;
 
@@ -63,7 +66,8 @@ struct engine {
     int64_t alarm_time; /* on the steady clock */
     bool changed;       /* since the last barrier set out */
     bool sink_has_news; /* since then */
-    bool stopping, ended, halted;
+    size_t visitors;    /* see step_visit() */
+    bool started, stopping, ended, halted;
     int64_t stop_time;    /* on the steady clock */
     enum outcome outcome; /* of the first failure */
     bool failed;
@@ -80,8 +84,10 @@ enum outcome engine_run(struct engine *engine);
 enum outcome engine_finish(struct engine *engine);
 void engine_free(struct engine *engine);
 
-/* These are for any thread that does not hold the lock. */
-void engine_stop(struct engine *engine);
+/* The rest are for any thread that does not hold the lock. */
+
+/* Unless it `may_drain`, the input does not end even if the setup says so. */
+void engine_stop(struct engine *engine, bool may_drain);
 /* A sink has something to tell in its prepare(). */
 void engine_ask_for_checkpoint(struct engine *engine);
 /* Sends a wave even if there is no input, so that stages see the time. */

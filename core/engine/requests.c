@@ -1,10 +1,7 @@
 #include "engine/requests.h"
 
-#include <dlfcn.h>
-
 #include "http/client.h"
-#include "io/disk.h"
-#include "plugin/catalog.h"
+#include "plugin/native.h"
 
 /* A stage's. Apart from `client`, it is under the account's lock. */
 struct requests {
@@ -27,14 +24,10 @@ struct weir_exchange {
 };
 
 static const struct http_module *load_module(struct context *context) {
-    const char *path =
-        path_from(context->scratch, catalog_stock_folder(context->scratch), HTTP_MODULE_FILE);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    const struct http_module *module = library ? dlsym(library, HTTP_MODULE_SYMBOL) : NULL;
+    const struct http_module *module =
+        native_module(HTTP_MODULE_FILE, HTTP_MODULE_SYMBOL, &context->refusal);
     if (!module)
-        context_fail(context, "cannot load the HTTP client: %s", dlerror());
-    if (library)
-        dlclose(library);
+        context_fail(context, "cannot load the HTTP client: %s", context->refusal.text);
     return module;
 }
 

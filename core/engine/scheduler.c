@@ -92,6 +92,7 @@ struct job {
     size_t worker;
     uint64_t ticket;
     struct batch *batch;
+    int64_t began, ended; /* in nanoseconds */
 };
 
 /* A batch that is taken out of turn leaves a gap, which keeps the tickets of the others right. */
@@ -137,7 +138,9 @@ static void perform(struct job *job) {
     struct step *step = job->step;
     struct context *context = job->seat->context;
     struct batch *input = job->batch ? batch_port(job->batch, step->inlets->port) : NULL;
+    job->began = clock_nanos();
     job->batch = step->type->run(step, context, input);
+    job->ended = clock_nanos();
     if (job->batch && job->batch->home == ANY_WORKER)
         job->batch->home = job->worker;
     struct account *account = step->account;
@@ -155,8 +158,11 @@ static void perform(struct job *job) {
 }
 
 static void hand_on(const struct step *step, struct batch *batch) {
-    if (step->account && step->account->last == step)
+    if (step->account && step->account->last == step) {
         account_count(step->account, batch);
+        if (step->account->gauge.probe)
+            gauge_pass(step->account, batch, clock_nanos());
+    }
     for (size_t i = 0; i < step->consumers.count; i++)
         inlet_push(step->consumers.items[i], i ? batch_retain(batch) : batch);
 }
@@ -172,6 +178,8 @@ static void end(const struct job *job) {
         *next = NULL;
         step->tickets_served++;
     }
+    if (step->account)
+        step->account->gauge.busy += (uint64_t)(job->ended - job->began);
     step->is_parked = step->parked;
     job->seat->taken = job->seat->reported = false;
     step->running--;
@@ -222,12 +230,17 @@ void scheduler_start(struct engine *engine, struct workers *workers) {
         *worker = (struct worker){engine, i};
         VECTOR_PUSH(workers->threads) = thread_start(work, worker);
     }
+    pthread_mutex_lock(&engine->lock);
+    engine->started = true;
+    pthread_mutex_unlock(&engine->lock);
 }
 
 void scheduler_halt(struct engine *engine, struct workers *workers) {
     pthread_mutex_lock(&engine->lock);
     engine->halted = true;
     pthread_cond_broadcast(&engine->work_came);
+    while (engine->visitors)
+        pthread_cond_wait(&engine->news_came, &engine->lock);
     pthread_mutex_unlock(&engine->lock);
     for (size_t i = 0; i < workers->threads.count; i++)
         pthread_join(workers->threads.items[i], NULL);
@@ -257,6 +270,30 @@ void step_yield(struct step *step) {
     pthread_mutex_unlock(&step->engine->lock);
 }
 
+struct context *step_visit(struct step *step, int64_t patience) {
+    struct engine *engine = step->engine;
+    int64_t until = clock_steady() + patience;
+    pthread_mutex_lock(&engine->lock);
+    bool is_running = engine->started && !engine->halted;
+    engine->visitors++;
+    step->claimed = true;
+    while (is_running && step->running && (patience = until - clock_steady()) > 0)
+        clock_wait(&engine->news_came, &engine->lock, patience);
+    bool is_free = is_running && !step->running;
+    pthread_mutex_unlock(&engine->lock);
+    if (!is_free)
+        step_leave(step);
+    return is_free ? step_context(step) : NULL;
+}
+
+void step_leave(struct step *step) {
+    step_yield(step);
+    pthread_mutex_lock(&step->engine->lock);
+    step->engine->visitors--;
+    pthread_cond_broadcast(&step->engine->news_came);
+    pthread_mutex_unlock(&step->engine->lock);
+}
+
 /* A call's age counts from when it is first seen here, so that workers need not read the clock. */
 void scheduler_report_stuck(struct engine *engine) {
     int64_t now = clock_steady();
@@ -268,8 +305,9 @@ void scheduler_report_stuck(struct engine *engine) {
             seat->since = seat->since ? seat->since : now;
             seat->reported = now - seat->since >= STUCK_AFTER;
             if (seat->reported)
-                log_line(LOG_WARNING, "%s: one call has lasted over %s, and may be stuck",
-                         step->account->stage->name, duration_text(STUCK_AFTER).text);
+                plan_log(engine->setup.plan, LOG_WARNING, step->account->stage->name,
+                         "one call has lasted over %s, and may be stuck",
+                         duration_text(STUCK_AFTER).text);
         }
     }
 }

@@ -23,6 +23,10 @@ void step_wake(struct step *step);
 /* Keeps workers from a step with one seat, and waits until they have left it. */
 struct context *step_claim(struct step *step);
 void step_yield(struct step *step);
+/* The same for any other thread, and a step that the engine's own never claims. NULL, with nothing
+ * to leave, unless the engine runs and the step is free within `patience`. */
+struct context *step_visit(struct step *step, int64_t patience);
+void step_leave(struct step *step);
 
 /* Under the lock: warns of steps that have been in one call for long. */
 void scheduler_report_stuck(struct engine *engine);

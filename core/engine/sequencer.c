@@ -169,8 +169,9 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     bool has_input = false;
     EACH_FEED (feed, sequencer)
         has_input |= feed->first || !feed->announced;
-    *swell = (struct swell){{GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer)},
-                            .room = sequencer->wave_size};
+    *swell = (struct swell){
+        {GREATER(swell->wave.wall, clock_wall()), quiet_time(sequencer), .born = clock_nanos()},
+        .room = sequencer->wave_size};
     sequencer->made_wave = sequencer->ticks && !sequencer->stopped;
     if (sequencer->stopped || (!has_input && !sequencer->ticks))
         return NULL;

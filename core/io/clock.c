@@ -22,6 +22,12 @@ int64_t clock_steady(void) {
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t clock_nanos(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NANOS_PER_SECOND + now.tv_nsec;
+}
+
 void clock_drive(int64_t time) {
     driven = time;
 }

@@ -7,11 +7,14 @@
 #include <stdint.h>
 
 #define NEVER INT64_MAX
+#define NANOS_PER_SECOND INT64_C(1000000000)
 
 int64_t clock_wall(void);
 /* Never jumps, and starts anywhere. */
 int64_t clock_steady(void);
-/* Stops both clocks at `time`, until the next call. 0 lets them run again. */
+/* For measuring, in nanoseconds. It is never driven. */
+int64_t clock_nanos(void);
+/* Stops the other two clocks at `time`, until the next call. 0 lets them run again. */
 void clock_drive(int64_t time);
 bool clock_is_driven(void);
 

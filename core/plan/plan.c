@@ -166,7 +166,8 @@ static bool load(struct loading *loading, const struct plan_request *request) {
     struct plan *plan = loading->plan;
     struct problem *problem = loading->problem;
     struct setting *root = loading->root =
-        request->settings ? request->settings : settings_read(&plan->arena, plan->path, problem);
+        request->settings ? request->settings
+                          : settings_read(&plan->arena, plan->path, request->stamps, problem);
     if (!root)
         return false;
     for (size_t i = 0; i < request->override_count; i++)
@@ -190,14 +191,17 @@ struct plan *plan_load(const struct plan_request *request, struct problem *probl
     plan->scope = ARENA_NEW(&plan->arena, struct scope, 1);
     plan->adds_to_output = request->adds_to_output;
     plan->scope->api = request->api;
+    plan->scope->book = request->book;
     plan->scope->catalog =
         catalog_new(request->api, request->plugin_folders, request->plugin_folder_count,
                     path_folder(&plan->arena, plan->path));
     plan->scope->catalog->built_in = request->built_in;
     plan->scope->catalog->built_in_count = request->built_in_count;
+    plan->scope->catalog->stamps = request->stamps;
     struct loading loading = {plan, NULL, context_new(plan->scope, &(weir_facts){0}, NULL),
                               problem};
     bool loaded = load(&loading, request);
+    plan->scope->catalog->stamps = NULL;
     context_free(loading.context);
     if (loaded)
         return plan;

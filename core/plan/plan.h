@@ -2,6 +2,7 @@
 #ifndef PLAN_PLAN_H
 #define PLAN_PLAN_H
 
+#include "base/log.h"
 #include "plan/rules.h"
 #include "plugin/instance.h"
 
@@ -78,6 +79,8 @@ struct plan_request {
     /* May change the settings before they are checked. */
     void (*revise)(void *data, struct arena *arena, struct setting *root);
     void *revise_data;
+    struct log_book *book; /* may be NULL */
+    struct stamps *stamps; /* gets the files that are read or looked for; may be NULL */
     bool adds_to_output;
     bool only_settings; /* stop once the name and the state folder are known */
 };
@@ -85,6 +88,9 @@ struct plan_request {
 /* Touches no data. NULL if the pipeline has a mistake. */
 struct plan *plan_load(const struct plan_request *request, struct problem *problem);
 void plan_free(struct plan *plan);
+
+/* As log_in(), in the pipeline's book. */
+#define plan_log(plan, ...) log_in((plan)->scope->book, __VA_ARGS__)
 
 static inline bool stage_has(const struct stage *stage, weir_trait trait) {
     return stage->parts[PART_MAIN].setup.traits & trait;

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "io/disk.h"
+#include "io/stamps.h"
 #include "lua/script.h"
+#include "plugin/native.h"
 
 struct loaded {
     const char *path;
@@ -13,7 +15,13 @@ struct loaded {
     bool trusted;
     const weir_plugin *plugin; /* NULL if the file has none of this kind */
     const weir_plugin *script;
-    void *library;
+    struct native library;
+};
+
+/* A wish keeps its first answer, whatever happens to the files later. */
+struct granted {
+    struct wish wish;
+    const weir_plugin *plugin;
 };
 
 static const char *const endings[] = {".so", ".lua"};
@@ -53,14 +61,14 @@ struct catalog *catalog_new(const weir_api *api, const char *const *given, size_
 static void unload(const struct loaded *loaded) {
     if (loaded->script)
         script_unload(loaded->script);
-    if (loaded->library)
-        dlclose(loaded->library);
+    native_close(&loaded->library);
 }
 
 void catalog_free(struct catalog *catalog) {
     for (size_t i = 0; i < catalog->loaded.count; i++)
         unload(&catalog->loaded.items[i]);
     free(catalog->loaded.items);
+    free(catalog->granted.items);
     free(catalog->folders.items);
     arena_free(&catalog->arena);
     free(catalog);
@@ -76,14 +84,14 @@ static bool adopt(struct catalog *catalog, struct loaded *loaded, const weir_plu
 
 static bool load_library(struct catalog *catalog, struct loaded *loaded, struct problem *problem) {
     const char *path = loaded->path;
-    /* Without a slash, dlopen() would search the system's folders. */
-    loaded->library = dlopen(path_from(&catalog->arena, ".", path), RTLD_NOW | RTLD_LOCAL);
-    if (!loaded->library)
-        return FAIL(problem, "cannot load %s", dlerror());
+    const char *stock = catalog->folders.items[catalog->folders.count - 1];
+    if (!native_open(&loaded->library, path, strcmp(path_folder(&catalog->arena, path), stock) != 0,
+                     problem))
+        return false;
     union {
         void *address;
         const weir_module *(*call)(uint32_t, uint32_t);
-    } entry = {dlsym(loaded->library, "weir_entry")};
+    } entry = {dlsym(loaded->library.handle, "weir_entry")};
     const weir_module *module = entry.address ? entry.call(WEIR_ABI_MAJOR, WEIR_ABI_MINOR) : NULL;
     if (!module)
         return FAIL(problem,
@@ -127,16 +135,16 @@ static const weir_plugin *load(struct catalog *catalog, const char *path, const 
     return loaded.plugin;
 }
 
-const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
-                               struct problem *problem) {
+static const weir_plugin *search(struct catalog *catalog, const struct wish *wish,
+                                 struct problem *problem) {
     struct arena *arena = &catalog->arena;
-    *problem->text = '\0';
     for (size_t i = 0; i < catalog->built_in_count; i++)
         if (catalog->built_in[i].kind == wish->kind &&
             !strcmp(catalog->built_in[i].name, wish->use))
             return &catalog->built_in[i];
     if (stem_length(wish->use)) {
         const char *path = path_from(arena, wish->folder, wish->use);
+        stamps_add(catalog->stamps, path);
         if (access(path, R_OK) == 0)
             return load(catalog, path, wish, problem);
         disk_failed(problem, "read", path);
@@ -148,6 +156,8 @@ const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
         for (size_t j = 0; j < COUNT_OF(tried); j++) {
             const char *path =
                 arena_printf(arena, "%s/%s%s", catalog->folders.items[i], wish->use, tried[j]);
+            if (i + 1 < catalog->folders.count)
+                stamps_add(catalog->stamps, path);
             const weir_plugin *plugin =
                 access(path, F_OK) == 0 ? load(catalog, path, wish, problem) : NULL;
             if (plugin || *problem->text)
@@ -155,6 +165,27 @@ const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
         }
     }
     return NULL;
+}
+
+static bool is_same_wish(const struct wish *a, const struct wish *b) {
+    return a->kind == b->kind && a->trusted == b->trusted && strcmp(a->use, b->use) == 0 &&
+           strcmp(a->folder, b->folder) == 0;
+}
+
+const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
+                               struct problem *problem) {
+    struct wish whole = *wish;
+    whole.folder = whole.folder ? whole.folder : "";
+    *problem->text = '\0';
+    for (size_t i = 0; i < catalog->granted.count; i++)
+        if (is_same_wish(&catalog->granted.items[i].wish, &whole))
+            return catalog->granted.items[i].plugin;
+    const weir_plugin *plugin = search(catalog, &whole, problem);
+    whole.use = arena_string(&catalog->arena, weir_str(whole.use));
+    whole.folder = arena_string(&catalog->arena, weir_str(whole.folder));
+    if (plugin)
+        VECTOR_PUSH(catalog->granted) = (struct granted){whole, plugin};
+    return plugin;
 }
 
 static void explain_absence(struct catalog *catalog, const struct wish *wish,

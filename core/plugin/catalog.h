@@ -12,6 +12,8 @@ struct catalog {
     size_t built_in_count;
     VECTOR(const char *) folders;
     VECTOR(struct loaded) loaded;
+    VECTOR(struct granted) granted;
+    struct stamps *stamps; /* gets the files that it looks for; may be NULL */
 };
 
 struct wish {

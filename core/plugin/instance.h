@@ -14,6 +14,7 @@
 struct scope {
     const weir_api *api;
     struct catalog *catalog;
+    struct log_book *book; /* may be NULL */
     VECTOR(const weir_model *) models;
     VECTOR(const weir_table *) tables;
 };

@@ -279,6 +279,8 @@ static bool bind_option(struct instance *instance, const weir_option *option, ch
     if (!setting && option->flags & WEIR_REQUIRED)
         return context_mistake(context, instance->settings, "the option \"%s\" is missing: %s",
                                option->name, option->help ? option->help : "it is required");
+    if (setting && option->flags & WEIR_SECRET && !setting->secret)
+        setting->secret = true;
     if (!setting && option->fallback) {
         setting = setting_parse(&context->lasting, option->name, option->fallback,
                                 instance->settings->place, &context->refusal);

@@ -38,8 +38,9 @@ __attribute__((format(printf, 3, 0))) static void write_log(weir_host *host, uin
                                                             const char *format, va_list arguments) {
     const weir_facts *facts = about(host);
     struct arena arena = {0};
-    log_line(level == WEIR_INFO ? LOG_INFO : LOG_WARNING, "%s: %s",
-             facts->stage ? facts->stage : facts->use, arena_vprintf(&arena, format, arguments));
+    log_in(context_of(host)->scope->book, level == WEIR_INFO ? LOG_INFO : LOG_WARNING,
+           facts->stage ? facts->stage : facts->use, "%s",
+           arena_vprintf(&arena, format, arguments));
     arena_free(&arena);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "engine/emit.h"
+#include "io/stamps.h"
 #include "table/table.h"
 
 enum {
@@ -115,11 +116,7 @@ static uint64_t fingerprint(const struct loader *loader) {
         return 0;
     weir_buffer facts = {0};
     for (size_t i = 0; i < files.gl_pathc; i++) {
-        struct stat status;
-        if (stat(files.gl_pathv[i], &status) == 0)
-            buffer_printf(&facts, "%ju %jd %jd.%ld ", (uintmax_t)status.st_ino,
-                          (intmax_t)status.st_size, (intmax_t)status.st_ctim.tv_sec,
-                          status.st_ctim.tv_nsec);
+        buffer_printf(&facts, "%" PRIu64 " ", stamp_of(files.gl_pathv[i]));
         if (log_suffix(loader))
             add_log_facts(&facts, files.gl_pathv[i], log_suffix(loader));
     }
@@ -152,7 +149,8 @@ static void keep_fresh(struct loader *loader, uint64_t tried) {
         }
         table_abandon(input->table);
         if (*loader->failure.text)
-            log_line(LOG_WARNING, "%s; the table stays as it was", loader->failure.text);
+            plan_log(input->plan, LOG_WARNING, NULL, "%s; the table stays as it was",
+                     loader->failure.text);
     }
 }
 

@@ -32,6 +32,12 @@ static void take(struct collector *collector, struct context *context, const str
         error = error_record(&context->step->engine->accounts[from->from->index], context->scratch,
                              row, (weir_text){0}, reason);
     }
+    /* An endless run's summary may be months away. */
+    if (from->from->plan->endless) {
+        weir_text reason = weir_bytes(error->values[1]);
+        plan_log(from->from->plan, LOG_WARNING, from->from->name, "a record was set aside: %.*s",
+                 (int)reason.size, reason.data);
+    }
     rejects_add((struct rejects *)collector, error);
 }
 
@@ -70,7 +76,8 @@ static void flush(struct collector *collector, struct context *context, struct b
 }
 
 void rejects_init(struct rejects *rejects, const char *folder) {
-    *rejects = (struct rejects){{take, flush}, folder, formatted("%s/" REJECTS_FILE, folder), -1};
+    *rejects = (struct rejects){
+        {take, flush}, allocated(strdup(folder)), formatted("%s/" REJECTS_FILE, folder), -1};
     pthread_mutex_init(&rejects->lock, NULL);
 }
 
@@ -79,6 +86,7 @@ void rejects_free(struct rejects *rejects) {
         close(rejects->file);
     free(rejects->lines.data);
     free(rejects->first_lines.data);
+    free(rejects->folder);
     free(rejects->path);
 }
 

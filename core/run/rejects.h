@@ -9,8 +9,7 @@
 
 struct rejects {
     struct collector collector;
-    const char *folder;
-    char *path;
+    char *folder, *path;
     int file; /* -1 until there is something to write */
     uint64_t length, synced_length;
     bool is_new; /* its name may not be on disk yet */

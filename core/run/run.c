@@ -17,10 +17,14 @@ void run_init(struct run *run) {
     run->vault.lock = -1;
 }
 
-void run_free(struct run *run) {
-    pilot_board(&run->pilot, NULL);
+void run_close(struct run *run) {
     rejects_free(&run->rejects);
     vault_close(&run->vault);
+}
+
+void run_free(struct run *run) {
+    pilot_board(&run->pilot, NULL);
+    run_close(run);
 }
 
 /* Whether each stage of a kind has one of the traits. */
@@ -63,7 +67,8 @@ static struct engine_setup setup_of(struct run *run) {
                                  resumes ? run->vault.notes : weir_null(),
                                  &run->rejects.collector,
                                  run->threads,
-                                 run->drain || !plan_can_resume(run->plan)};
+                                 run->drain || !plan_can_resume(run->plan),
+                                 run->monitor};
 }
 
 static enum outcome attempt(struct run *run) {
@@ -104,8 +109,8 @@ static enum outcome attempt_with_restarts(struct run *run) {
             return OUTCOME_FAILED;
         }
         int64_t backoff = LESSER(FIRST_BACKOFF << LESSER(restarts - 1, 16), LONGEST_BACKOFF);
-        log_line(LOG_WARNING, "%s; restarting from the last checkpoint in %s", run->failure.text,
-                 duration_text(backoff).text);
+        plan_log(run->plan, LOG_WARNING, NULL, "%s; restarting from the last checkpoint in %s",
+                 run->failure.text, duration_text(backoff).text);
         if (!pilot_pause(&run->pilot, backoff) ||
             !rejects_rewind(&run->rejects, setup_of(run).notes, &run->failure))
             return OUTCOME_FAILED;
@@ -134,26 +139,33 @@ static enum outcome run_with_tables(struct run *run) {
 
 static bool prepare_folder(struct run *run) {
     bool unresumable = is_in_phase(run, PHASE_RUNNING) && !plan_can_resume(run->plan);
-    if ((run->fresh || unresumable) && !vault_discard(&run->vault, &run->failure))
+    bool is_first = !run->has_run;
+    run->has_run = true;
+    if (((run->fresh && is_first) || unresumable) && !vault_discard(&run->vault, &run->failure))
         return false;
     weir_value notes = setup_of(run).notes;
     if (weir_is_null(notes))
         return rejects_file_away(run->rejects.path, run->plan->state_folder, "rejected",
                                  &run->failure);
-    log_line(LOG_INFO, "resuming from the checkpoint of %s in %s",
-             time_text(value_member(notes, "time").integer).text, run->plan->state_folder);
+    if (is_first)
+        plan_log(run->plan, LOG_INFO, NULL, "resuming from the checkpoint of %s in %s",
+                 time_text(value_member(notes, "time").integer).text, run->plan->state_folder);
     return rejects_rewind(&run->rejects, notes, &run->failure);
+}
+
+bool run_open(struct run *run) {
+    return vault_open(&run->vault, run->rejects.folder, run->fresh ? VAULT_REPLACE : VAULT_WRITE,
+                      &run->failure);
 }
 
 enum outcome run_execute(struct run *run) {
     const struct plan *plan = run->plan;
-    if (!vault_open(&run->vault, plan->state_folder, run->fresh ? VAULT_REPLACE : VAULT_WRITE,
-                    &run->failure))
+    if (run->vault.lock < 0 && !run_open(run))
         return OUTCOME_FAILED;
     if (is_in_phase(run, PHASE_OVER) && !value_member(run->vault.notes, "repeatable").integer &&
         !is_repeatable(plan)) {
-        log_line(LOG_WARNING, "%s has already run to its end; give --fresh to run it again",
-                 plan->path);
+        plan_log(plan, LOG_WARNING, NULL,
+                 "%s has already run to its end; give --fresh to run it again", plan->path);
         return OUTCOME_ENDED;
     }
     if (!prepare_folder(run))

@@ -82,18 +82,32 @@ static void grow(struct store *store, struct group *group) {
     store->table_size += (size - old_size) * sizeof *slots;
 }
 
+/* The key's slot, or the empty one where it belongs. */
+static inline struct slot *find_slot(const struct group *group, struct key key) {
+    uint32_t hash = (uint32_t)(key.hash >> 32);
+    size_t at = hash & group->mask;
+    while (group->slots[at].entry &&
+           !(group->slots[at].hash == hash &&
+             text_equal_short(entry_key(group->slots[at].entry), key.text)))
+        at = (at + 1) & group->mask;
+    return &group->slots[at];
+}
+
+const struct entry *store_find(const struct store *store, struct key key) {
+    const struct group *group = &store->groups[key_group(key)];
+    return group->slots ? find_slot(group, key)->entry : NULL;
+}
+
 struct entry *store_entry(struct store *store, struct key key) {
     struct group *group = &store->groups[key_group(key)];
     /* A small table is kept sparse, since a second probe costs more than its memory. */
     if (group->count >= (group->mask < 1024 ? group->mask / 4 : group->mask / 4 * 3))
         grow(store, group);
-    uint32_t hash = (uint32_t)(key.hash >> 32);
-    size_t at = hash & group->mask;
-    for (; group->slots[at].entry; at = (at + 1) & group->mask)
-        if (group->slots[at].hash == hash &&
-            text_equal_short(entry_key(group->slots[at].entry), key.text))
-            return group->slots[at].entry;
+    struct slot *slot = find_slot(group, key);
+    if (slot->entry)
+        return slot->entry;
 
+    uint32_t hash = (uint32_t)(key.hash >> 32);
     size_t key_room = aligned8(key.text.size);
     char *memory = pool_take(&store->context->pool, key_room + store->entry_size);
     struct entry *entry = memset(memory + key_room, 0, store->entry_size);
@@ -101,7 +115,7 @@ struct entry *store_entry(struct store *store, struct key key) {
     put_bytes((char *)entry - key.text.size, key.text.data, key.text.size);
     if (store->ttl)
         *entry_used(store, entry) = WEIR_TIME_START;
-    group->slots[at] = (struct slot){entry, hash};
+    *slot = (struct slot){entry, hash};
     group->count++;
     return entry;
 }

@@ -89,6 +89,8 @@ void store_select(struct store *store, struct key key);
 void store_select_whole(struct store *store);
 /* The entry of a key, which may be new, with no regard to `ttl`. */
 struct entry *store_entry(struct store *store, struct key key);
+/* NULL if it has none. */
+const struct entry *store_find(const struct store *store, struct key key);
 /* Removes an entry that is empty and not current, or what it no longer needs. */
 void store_tidy(struct store *store, struct entry *entry);
 

@@ -277,6 +277,9 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
     pack_value(&packer, notes);
     frame_end(&packer.out, start);
 
+    uint64_t size = packer.out.size;
+    for (size_t i = 0; i < count; i++)
+        size += blocks[i].bytes.size;
     char *draft = formatted("%s/" PREFIX "next", vault->folder);
     char *path = vault_path(vault->folder, number);
     bool published = write_file(draft, &packer, blocks, count, problem) &&
@@ -288,6 +291,7 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
         arena_free(&vault->arena);
         vault->arena = arena;
         vault->newest = number;
+        vault->newest_size = size;
         vault->oldest = oldest;
         vault->lowest_file = LESSER(vault->lowest_file, number);
         delete_needless(vault);

@@ -20,7 +20,8 @@ struct block {
 struct vault {
     const char *folder;
     int lock;
-    uint64_t newest; /* 0 if there is no checkpoint */
+    uint64_t newest;      /* 0 if there is no checkpoint */
+    uint64_t newest_size; /* of its contents, if this process has published it */
     uint64_t oldest;
     uint64_t lowest_file; /* of those that may still be there */
     weir_value notes;     /* of the newest; null if there is none */

@@ -152,8 +152,11 @@ static weir_verdict on_record(void *self, weir_host *host, void *state, const we
                                        : locate_point(geo, host, stay, row->record);
     if (whereabouts == HERE)
         stay->away = 0;
-    else if (whereabouts == ELSEWHERE && ++stay->away >= geo->confirm)
+    if (whereabouts == ELSEWHERE && ++stay->away >= geo->confirm) {
+        if (geo->measure != BY_FIELD)
+            weir_note_place(host, stay->point.lat, stay->point.lon, row->time);
         return WEIR_CUT;
+    }
     return stay->away ? WEIR_DOUBT : WEIR_PASS;
 }
 

@@ -124,6 +124,9 @@ typedef struct weir_api {
     void **(*shared)(weir_host *);
     void (*pace)(weir_host *, size_t count, double load);
     bool (*abandoned)(weir_host *);
+
+    void (*note_place)(weir_host *, double latitude, double longitude, int64_t time);
+    void (*note_backlog)(weir_host *, uint64_t count);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

@@ -283,6 +283,10 @@ struct weir_plugin {
     /* Reducer, in place of result(): gives any number of results. The window takes on the reducer's
      * WEIR_OPEN_PORTS and WEIR_BLOCKS. */
     weir_status (*fire)(void *self, weir_host *host, void *state, const weir_firing *firing);
+
+    /* Transform: tells a person who watches the pipeline about one key's state, as a value in
+     * scratch memory. No key is current, and it must change nothing. */
+    weir_value (*describe)(void *self, weir_host *host, const void *state);
 };
 
 #define WEIR_DESCRIPTOR .size = sizeof(weir_plugin), .option_stride = sizeof(weir_option)

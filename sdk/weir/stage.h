@@ -128,6 +128,18 @@ static inline void weir_log(weir_host *host, weir_level level, const char *forma
     va_end(arguments);
 }
 
+/* Trigger: it fires for the current key at this place, which the page may show. */
+static inline void weir_note_place(weir_host *host, double latitude, double longitude,
+                                   int64_t time) {
+    host->api->note_place(host, latitude, longitude, time);
+}
+
+/* Source, sink: so many records wait outside the pipeline, to be read or delivered. Any thread may
+ * call it, from open() to close(). */
+static inline void weir_note_backlog(weir_host *host, uint64_t count) {
+    host->api->note_backlog(host, count);
+}
+
 /* Why the last host function that can refuse did so. Valid until the next one is called. */
 static inline const char *weir_error(weir_host *host) {
     return host->api->error(host);

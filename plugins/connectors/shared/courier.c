@@ -89,6 +89,7 @@ static bool pass(struct round *round) {
     pthread_mutex_lock(&outbox->lock);
     outbox->delivered = round->receipt.delivered;
     outbox->place = round->cursor.place;
+    weir_note_backlog(outbox->link.host, outbox->released - outbox->delivered);
     pthread_cond_broadcast(&outbox->change_came);
     pthread_mutex_unlock(&outbox->lock);
     return true;

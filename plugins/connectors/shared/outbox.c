@@ -202,6 +202,7 @@ weir_status outbox_commit(void *self, weir_host *host, weir_value token) {
     uint64_t size = journal_size(&outbox->journal);
     pthread_mutex_lock(&outbox->lock);
     outbox->released = state->end;
+    weir_note_backlog(host, outbox->released - outbox->delivered);
     pthread_cond_broadcast(&outbox->change_came);
     while (outbox->delivered < outbox->released &&
            size - outbox->place > (uint64_t)outbox->max_backlog && !weir_stopping(host))

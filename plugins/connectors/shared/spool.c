@@ -50,6 +50,7 @@ static void *store(void *data) {
             break;
         pthread_mutex_lock(&spool->lock);
         spool->stored = spool->journal.end;
+        weir_note_backlog(spool->journal.host, spool->stored - spool->taken);
         pthread_mutex_unlock(&spool->lock);
         weir_wake(spool->journal.host);
         announce_change(spool);
@@ -84,6 +85,7 @@ weir_status spool_open(struct spool *spool, weir_host *host, const char *server,
         return WEIR_FATAL;
     spool->changed = changed;
     spool->added = spool->stored = journal->end;
+    spool->taken = spool->cursor.next;
     spool->backlog = journal->size - spool->cursor.place;
     spool->running = true;
     int error = pthread_create(&spool->writer, NULL, store, spool);
@@ -298,6 +300,8 @@ weir_status spool_read(void *self, weir_host *host) {
     pthread_mutex_lock(&spool->lock);
     bool was_full = is_full(spool);
     spool->backlog -= spool->cursor.place - place;
+    spool->taken = state->next;
+    weir_note_backlog(host, spool->stored - spool->taken);
     bool has_room_again = was_full && !is_full(spool);
     pthread_mutex_unlock(&spool->lock);
     if (has_room_again)

@@ -31,7 +31,7 @@ struct spool {
     pthread_mutex_t lock;
     pthread_cond_t added_came, change_came;
     struct draft draft;
-    uint64_t added, stored, streams;
+    uint64_t added, stored, taken, streams;
     uint64_t backlog; /* bytes that are added and not read */
     bool running;
 };

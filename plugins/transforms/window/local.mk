@@ -5,6 +5,7 @@ plugins_window_la_SOURCES = \
 	plugins/transforms/window/assign.c \
 	plugins/transforms/window/collections.c \
 	plugins/transforms/window/contents.c \
+	plugins/transforms/window/describe.c \
 	plugins/transforms/window/expiry.c \
 	plugins/transforms/window/function.h \
 	plugins/transforms/window/list.h \

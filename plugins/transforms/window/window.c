@@ -181,6 +181,7 @@ static const weir_plugin plugin = {
     .process = process,
     .admit = admit,
     .on_timer = on_timer,
+    .describe = key_describe,
 };
 
 WEIR_EXPORT(&plugin)

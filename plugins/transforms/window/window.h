@@ -9,6 +9,7 @@
  *     panes.c     sliding windows that share their rows' totals
  *     quiet.c     firing windows that receive nothing, and ordering the backlog
  *     saved.c     checkpoints
+ *     describe.c  what a key's windows are waiting for, in words
  */
 #ifndef WINDOW_WINDOW_H
 #define WINDOW_WINDOW_H
@@ -233,6 +234,10 @@ void panes_drop_halves(struct turn *turn);
 /* Holds a row for the backlog until it can be put in order. */
 void quiet_hold(struct turn *turn, const weir_row *row);
 weir_status quiet_on_timer(struct turn *turn, const weir_timer *timer);
+
+/* describe.c */
+
+weir_value key_describe(void *self, weir_host *host, const void *state);
 
 /* saved.c */
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 
 def read_tree(folder):
-    return {path.name: read_tree(path) if path.is_dir() else path.read_bytes() for path in folder.iterdir()}
+    return {path.name: read_tree(path) if path.is_dir() else path.read_bytes() for path in folder.iterdir()
+            if not path.is_socket()}
 
 
 def write_tree(folder, tree):

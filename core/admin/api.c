@@ -1,0 +1,244 @@
+#include "admin/api.h"
+
+#include "admin/metrics.h"
+#include "admin/overview.h"
+#include "admin/reading.h"
+#include "admin/shown.h"
+#include "engine/inspect.h"
+#include "record/json_write.h"
+
+enum {
+    OK = 200,
+    BAD_REQUEST = 400,
+    NOT_FOUND = 404,
+    UNAVAILABLE = 503,
+    FIRST_SAMPLES = 20,
+};
+
+struct inquiry {
+    const struct question *question;
+    struct arena arena;
+    struct tenant *const *tenants;
+    size_t tenant_count;
+    unsigned status;
+
+    /* Set as far as the route needs. */
+    struct tenant *tenant;
+    struct engine *engine;
+    const struct stage *stage;
+};
+
+weir_value json_value(struct arena *arena, weir_text text) {
+    struct json_reader reader = {&(struct shaper){0}, &(struct problem){""}};
+    weir_value value;
+    size_t taken = json_read(&reader, arena, arena_text(arena, text), &value);
+    json_reader_free(&reader);
+    return taken && taken == text.size ? value : weir_absent();
+}
+
+static const char *parameter(const struct inquiry *inquiry, const char *name) {
+    return inquiry->question->parameter(inquiry->question, name);
+}
+
+__attribute__((format(printf, 3, 4))) static weir_value
+refuse(struct inquiry *inquiry, unsigned status, const char *format, ...) {
+    struct problem problem;
+    va_list arguments;
+    va_start(arguments, format);
+    problem_vset(&problem, format, arguments);
+    va_end(arguments);
+    inquiry->status = status;
+    return RECORD(&inquiry->arena, {"error", text_value(&inquiry->arena, problem.text)});
+}
+
+static weir_value tell_health(struct inquiry *inquiry) {
+    return RECORD(&inquiry->arena, {"status", value_string("ok")});
+}
+
+/* It needs no token, so it names no pipeline. */
+static weir_value tell_readiness(struct inquiry *inquiry) {
+    for (size_t i = 0; i < inquiry->tenant_count; i++) {
+        struct tenant *tenant = inquiry->tenants[i];
+        const char *status = tenant_status(tenant, tenant_enter(tenant));
+        tenant_leave(tenant);
+        if (strcmp(status, "running") != 0 && strcmp(status, "ended") != 0)
+            return refuse(inquiry, UNAVAILABLE, "a pipeline is %s", status);
+    }
+    return tell_health(inquiry);
+}
+
+static weir_value list_pipelines(struct inquiry *inquiry) {
+    struct arena *arena = &inquiry->arena;
+    weir_value *items = ARENA_NEW(arena, weir_value, inquiry->tenant_count);
+    readings_prepare(inquiry->tenants, inquiry->tenant_count);
+    for (size_t i = 0; i < inquiry->tenant_count; i++) {
+        struct tenant *tenant = inquiry->tenants[i];
+        items[i] = overview_brief(tenant, tenant_enter(tenant), arena);
+        tenant_leave(tenant);
+    }
+    return RECORD(arena, {"version", value_string(PACKAGE_VERSION)},
+                  {"pipelines", weir_array(items, inquiry->tenant_count)});
+}
+
+static weir_value tell_pipeline(struct inquiry *inquiry) {
+    return overview_full(inquiry->tenant, inquiry->engine, &inquiry->arena);
+}
+
+static weir_value read_all(struct inquiry *inquiry, const struct ring *ring) {
+    return monitor_read(&inquiry->tenant->monitor, ring, &inquiry->arena, 0, SIZE_MAX, NULL);
+}
+
+static weir_value tell_logs(struct inquiry *inquiry) {
+    return RECORD(&inquiry->arena, {"logs", read_all(inquiry, &inquiry->tenant->monitor.log)});
+}
+
+static struct probe *probe_of(const struct inquiry *inquiry) {
+    return monitor_probe(&inquiry->tenant->monitor, inquiry->stage->name);
+}
+
+static weir_value tell_stage(struct inquiry *inquiry) {
+    const struct stage *stage = inquiry->stage;
+    weir_value all = read_all(inquiry, &inquiry->tenant->monitor.log);
+    weir_value *logs = ARENA_NEW(&inquiry->arena, weir_value, all.size);
+    size_t count = 0;
+    for (size_t i = 0; i < all.size; i++)
+        if (text_is(weir_bytes(value_member(all.items[i], "stage")), stage->name))
+            logs[count++] = all.items[i];
+    return RECORD(&inquiry->arena, {"name", value_string(stage->name)},
+                  {"options", shown_settings(&inquiry->arena, stage->settings)},
+                  {"rejected", read_all(inquiry, &probe_of(inquiry)->rejected)},
+                  {"logs", weir_array(logs, count)});
+}
+
+/* What a ring has gained since `after`, or without that its last `at_first`. */
+static weir_value tell_news(struct inquiry *inquiry, const struct ring *ring, size_t at_first) {
+    const char *after = parameter(inquiry, "after");
+    uint64_t first = after ? strtoull(after, NULL, 10) : 0, next;
+    weir_value items = monitor_read(&inquiry->tenant->monitor, ring, &inquiry->arena, first,
+                                    after ? SIZE_MAX : at_first, &next);
+    uint64_t skipped = after && first < next ? next - first - items.size : 0;
+    return RECORD(&inquiry->arena, {"next", weir_int((int64_t)next)},
+                  {"skipped", weir_int((int64_t)skipped)}, {"items", items});
+}
+
+static weir_value tell_sample(struct inquiry *inquiry) {
+    return tell_news(inquiry, &probe_of(inquiry)->sample, FIRST_SAMPLES);
+}
+
+static weir_value tap(struct inquiry *inquiry) {
+    struct probe *probe = probe_of(inquiry);
+    const char *port = parameter(inquiry, "port");
+    struct ports ports = inquiry->stage->ports;
+    ports.arena = NULL;
+    if (port && ports_find(&ports, port) < 0)
+        return refuse(inquiry, NOT_FOUND, "%s has no port \"%s\"", inquiry->stage->name, port);
+    weir_value news = tell_news(inquiry, &probe->sample, 0);
+    monitor_tap(&inquiry->tenant->monitor, probe);
+    return news;
+}
+
+static weir_value tell_places(struct inquiry *inquiry) {
+    return tell_news(inquiry, &inquiry->tenant->monitor.places, SIZE_MAX);
+}
+
+static weir_value tell_keys(struct inquiry *inquiry) {
+    const char *name = inquiry->stage->name, *key = parameter(inquiry, "key");
+    struct account *account =
+        inquiry->engine ? &inquiry->engine->accounts[inquiry->stage->index] : NULL;
+    if (account && !inspect_can(account))
+        return refuse(inquiry, BAD_REQUEST, "%s keeps no state by key", name);
+    weir_value fields = key ? json_value(&inquiry->arena, weir_str(key)) : weir_null();
+    if (key && fields.type != WEIR_ARRAY)
+        return refuse(inquiry, BAD_REQUEST, "write the key as a JSON array, such as [\"M41\"]");
+    weir_value told = !account ? weir_absent()
+                      : key    ? inspect_key(account, &inquiry->arena, fields)
+                               : inspect_keys(account, &inquiry->arena);
+    return weir_is_null(told) ? refuse(inquiry, UNAVAILABLE, "%s is busy, or not running", name)
+                              : told;
+}
+
+static const struct route {
+    const char *path;
+    weir_value (*tell)(struct inquiry *inquiry);
+    enum {
+        OF_ALL,
+        OF_PIPELINE,
+        OF_STAGE
+    } scope;
+} routes[] = {
+    {"/healthz", tell_health, OF_ALL},
+    {"/readyz", tell_readiness, OF_ALL},
+    {"/api/pipelines", list_pipelines, OF_ALL},
+    {"/api/pipeline", tell_pipeline, OF_PIPELINE},
+    {"/api/logs", tell_logs, OF_PIPELINE},
+    {"/api/places", tell_places, OF_PIPELINE},
+    {"/api/stage", tell_stage, OF_STAGE},
+    {"/api/sample", tell_sample, OF_STAGE},
+    {"/api/tap", tap, OF_STAGE},
+    {"/api/keys", tell_keys, OF_STAGE},
+};
+
+static weir_value tell_of_stage(struct inquiry *inquiry, const struct route *route) {
+    const struct plan *plan = inquiry->tenant->run.plan;
+    const char *name = parameter(inquiry, "stage");
+    if (!name)
+        return refuse(inquiry, BAD_REQUEST, "say which stage, as stage=NAME");
+    struct nearest nearest = {name};
+    for (size_t i = 0; plan && i < plan->stages.count; i++) {
+        inquiry->stage = plan->stages.items[i];
+        if (strcmp(inquiry->stage->name, name) == 0)
+            return route->tell(inquiry);
+        nearest_offer(&nearest, weir_str(inquiry->stage->name));
+    }
+    return refuse(inquiry, NOT_FOUND, "there is no stage \"%s\"%s", name,
+                  nearest_hint(&nearest).text);
+}
+
+static weir_value tell_of_pipeline(struct inquiry *inquiry, const struct route *route) {
+    const char *name = parameter(inquiry, "pipeline");
+    if (!name && inquiry->tenant_count != 1)
+        return refuse(inquiry, BAD_REQUEST, "say which pipeline, as pipeline=NAME");
+    for (size_t i = 0; i < inquiry->tenant_count && !inquiry->tenant; i++)
+        if (!name || strcmp(inquiry->tenants[i]->name, name) == 0)
+            inquiry->tenant = inquiry->tenants[i];
+    if (!inquiry->tenant)
+        return refuse(inquiry, NOT_FOUND, "there is no pipeline \"%s\"", name);
+    if (route->tell == tell_pipeline)
+        readings_prepare(&inquiry->tenant, 1);
+    inquiry->engine = tenant_enter(inquiry->tenant);
+    /* It points into the plan, which a reload may free. */
+    weir_value told =
+        value_copy(&inquiry->arena,
+                   route->scope == OF_STAGE ? tell_of_stage(inquiry, route) : route->tell(inquiry));
+    tenant_leave(inquiry->tenant);
+    return told;
+}
+
+static weir_value tell(struct inquiry *inquiry) {
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
+        if (strcmp(route->path, inquiry->question->path) == 0)
+            return route->scope == OF_ALL ? route->tell(inquiry) : tell_of_pipeline(inquiry, route);
+    return refuse(inquiry, NOT_FOUND, "there is nothing at this path");
+}
+
+struct answer api_answer_for(struct tenant *const *tenants, size_t count,
+                             const struct question *question) {
+    weir_buffer body = {0};
+    if (strcmp(question->path, "/metrics") == 0) {
+        metrics_write(&body, tenants, count);
+        return (struct answer){OK, METRICS_TYPE, body};
+    }
+    struct inquiry inquiry = {question, .tenants = tenants, .tenant_count = count, .status = OK};
+    json_write(&body, tell(&inquiry));
+    buffer_add_byte(&body, '\n');
+    arena_free(&inquiry.arena);
+    return (struct answer){inquiry.status, "application/json", body};
+}
+
+struct answer api_answer(void *data, const struct question *question) {
+    struct house *house = data;
+    pthread_mutex_lock(&house->list_lock);
+    struct answer answer = api_answer_for(house->tenants.items, house->tenants.count, question);
+    pthread_mutex_unlock(&house->list_lock);
+    return answer;
+}

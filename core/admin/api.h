@@ -1,0 +1,16 @@
+/* What can be asked about running pipelines. docs/operations.md lists it. */
+#ifndef ADMIN_API_H
+#define ADMIN_API_H
+
+#include "admin/house.h"
+#include "web/server.h"
+
+struct answer api_answer_for(struct tenant *const *tenants, size_t count,
+                             const struct question *question);
+/* An answerer for all of a house's. */
+struct answer api_answer(void *house, const struct question *question);
+
+/* A copy of the text as a value; WEIR_ABSENT unless it is JSON. */
+weir_value json_value(struct arena *arena, weir_text text);
+
+#endif

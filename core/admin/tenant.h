@@ -1,0 +1,81 @@
+/* One pipeline file in a running process, through all its versions. */
+#ifndef ADMIN_TENANT_H
+#define ADMIN_TENANT_H
+
+#include "io/stamps.h"
+#include "run/run.h"
+
+enum status {
+    STATUS_INVALID, /* no version has been valid */
+    STATUS_ACTIVE,
+    STATUS_ENDED,
+    STATUS_STOPPED,
+    STATUS_FAILED,
+};
+
+struct tenant;
+
+/* What holds for every pipeline of the process. */
+struct terms {
+    struct plan_request request; /* less the path */
+    struct loop *loop;
+    size_t threads;
+    bool fresh, drain;
+    bool watched; /* see struct monitor */
+    bool shared;  /* there may be several */
+    /* On the tenant's thread, when it has stopped for good or until an edit. */
+    void (*report)(const struct run *run, enum outcome outcome, int64_t elapsed);
+    /* The same, once its status says so. */
+    void (*finished)(struct terms *terms);
+};
+
+struct tenant {
+    struct terms *terms;
+    char *path, *name, *state_folder;
+    struct monitor monitor;
+
+    /* For the thread that owns the tenant. */
+    struct stamps stamps;
+    uint64_t last_look;
+    pthread_t thread;
+    bool has_thread, has_run;
+    bool is_gone; /* its file is */
+
+    pthread_mutex_t lock; /* for the rest; it comes before the pilot's */
+    struct run run;       /* its `plan` is NULL while the status is STATUS_INVALID */
+    struct plan *next;    /* a version that waits for the run to stop */
+    enum status status;
+    enum outcome outcome;
+    struct problem error; /* why it failed, or why the last edit was refused */
+    int64_t started;
+    uint64_t reloads, set_aside;
+    bool stopping;
+    struct readings *readings;
+};
+
+struct tenant *tenant_new(struct terms *terms, const char *path);
+/* Stops it and waits, if need be. */
+void tenant_free(struct tenant *tenant);
+
+/* Reads the files anew. A valid version takes over at a checkpoint, or waits for tenant_start() if
+ * none is running. An invalid one is reported, and gives false. */
+bool tenant_load(struct tenant *tenant);
+/* The same for a version from elsewhere, which it takes over. */
+void tenant_offer(struct tenant *tenant, struct plan *plan);
+/* Starts the version that waits, unless one is running. */
+void tenant_start(struct tenant *tenant);
+void tenant_stop(struct tenant *tenant);
+
+/* Whether its files have changed since they were read. With `settled`, they must also be as they
+ * were when that was last asked, so that one that is being written is left alone. */
+bool tenant_is_stale(struct tenant *tenant, bool settled);
+bool tenant_is_active(struct tenant *tenant);
+bool tenant_has_ended(struct tenant *tenant);
+
+/* Takes the tenant's lock and its pilot's, and gives the engine of its present plan, or NULL. */
+struct engine *tenant_enter(struct tenant *tenant);
+void tenant_leave(struct tenant *tenant);
+/* In between: its status in a word, in which one that is active is "starting" or "running". */
+const char *tenant_status(const struct tenant *tenant, struct engine *engine);
+
+#endif

@@ -1,0 +1,108 @@
+/* weir top */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "admin/control.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "cli/running.h"
+
+#define CLEAR_SCREEN "\033[H\033[J"
+
+static double number_in(weir_value record, const char *name) {
+    weir_value number = value_number(value_member(record, name));
+    return number.type == WEIR_ABSENT ? 0 : weir_real(number);
+}
+
+static const char *text_in(struct arena *arena, weir_value record, const char *name) {
+    return arena_string(arena, weir_bytes(value_member(record, name)));
+}
+
+static struct figure count_in(weir_value record, const char *name) {
+    return figure((uint64_t)(number_in(record, name) + 0.5));
+}
+
+static const char *seconds_in(struct arena *arena, weir_value record, const char *name) {
+    double seconds = number_in(record, name), size = seconds < 0 ? -seconds : seconds;
+    if (weir_is_null(value_member(record, name)))
+        return "-";
+    return size < 1        ? arena_printf(arena, "%.1f ms", seconds * 1000)
+           : size < 600    ? arena_printf(arena, "%.1f s", seconds)
+           : size < 172800 ? arena_printf(arena, "%.1f h", seconds / 3600)
+                           : arena_printf(arena, "%.0f d", seconds / 86400);
+}
+
+static struct figure waiting_for(weir_value pipeline, weir_value stage) {
+    weir_value edges = value_member(pipeline, "edges");
+    double count = number_in(stage, "backlog");
+    for (size_t i = 0; i < edges.size; i++)
+        if (weir_text_equal(weir_bytes(value_member(edges.items[i], "to")),
+                            weir_bytes(value_member(stage, "name"))))
+            count += number_in(edges.items[i], "pending");
+    return figure((uint64_t)count);
+}
+
+static void add_headline(weir_buffer *out, struct arena *arena, weir_value pipeline) {
+    weir_value checkpoints = value_member(pipeline, "checkpoints");
+    buffer_printf(out, "%s: %s, and %s", text_in(arena, pipeline, "name"),
+                  text_in(arena, pipeline, "status"),
+                  value_member(pipeline, "keeping_up").integer ? "keeping up" : "behind its input");
+    if (checkpoints.size)
+        buffer_printf(out, "; the last checkpoint took %s",
+                      seconds_in(arena, checkpoints.items[checkpoints.size - 1], "duration"));
+    if (value_member(pipeline, "error").size)
+        buffer_printf(out, "\nThe last edit was refused: %s", text_in(arena, pipeline, "error"));
+    buffer_add(out, weir_str("\n\n"));
+}
+
+static void add_stages(weir_buffer *out, struct arena *arena, weir_value pipeline) {
+    weir_value stages = value_member(pipeline, "stages");
+    int width = (int)strlen("stage");
+    for (size_t i = 0; i < stages.size; i++)
+        width = GREATER(width, (int)value_member(stages.items[i], "name").size);
+    buffer_printf(out, "%-*s %13s %10s %9s %9s %5s %9s %9s %9s\n", width, "stage", "in", "in/s",
+                  "errors", "waiting", "busy", "latency", "lag", "state");
+    for (const weir_value *stage = stages.items; stage < stages.items + stages.size; stage++) {
+        const char *name = text_in(arena, *stage, "name");
+        buffer_printf(
+            out, "%-*s %13s %10s %9s %9s %4.0f%% %9s %9s %6.1f MB%s\n", width, name,
+            count_in(*stage, "in").text, count_in(*stage, "rate_in").text,
+            figure((uint64_t)(number_in(*stage, "errors") + number_in(*stage, "unread"))).text,
+            waiting_for(pipeline, *stage).text, 100 * number_in(*stage, "busy"),
+            seconds_in(arena, *stage, "latency"), seconds_in(arena, *stage, "lag"),
+            number_in(*stage, "state_bytes") / (1 << 20),
+            text_is(weir_bytes(value_member(pipeline, "bottleneck")), name) ? "  <- bottleneck"
+                                                                            : "");
+    }
+}
+
+/* False if the pipeline has gone. */
+static bool show(const char *folder, bool on_terminal) {
+    struct arena arena = {0};
+    weir_value pipeline =
+        control_ask(&arena, folder, RECORD(&arena, {"path", value_string("/api/pipeline")}));
+    if (pipeline.type == WEIR_RECORD) {
+        weir_buffer table = {0}, safe = {0};
+        add_headline(&table, &arena, pipeline);
+        add_stages(&table, &arena, pipeline);
+        log_escape(&safe, buffer_string(&table));
+        printf("%s%s", on_terminal ? CLEAR_SCREEN : "", buffer_string(&safe));
+        (void)fflush(stdout);
+        free(table.data);
+        free(safe.data);
+    }
+    arena_free(&arena);
+    return pipeline.type == WEIR_RECORD;
+}
+
+enum exit_status command_top(const struct arguments *arguments) {
+    struct arena arena = {0};
+    enum exit_status status;
+    const char *folder = running_folder(
+        &arena, arguments, arguments->words.count ? arguments->words.items[0] : NULL, &status);
+    bool on_terminal = isatty(STDOUT_FILENO);
+    while (folder && show(folder, on_terminal) && on_terminal)
+        sleep(1);
+    arena_free(&arena);
+    return folder ? EXIT_DONE : status;
+}
