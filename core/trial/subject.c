@@ -112,7 +112,7 @@ static bool put_changes(struct arena *arena, struct setting *root, const struct 
 
 struct setting *subject_settings(struct arena *arena, const struct trial *trial,
                                  const struct scope *scope, struct problem *problem) {
-    struct setting *root = trial->pipeline ? settings_read(arena, trial->pipeline, problem)
+    struct setting *root = trial->pipeline ? settings_read(arena, trial->pipeline, NULL, problem)
                                            : wrap_stage(arena, trial, scope, problem);
     if (!root && trial->pipeline)
         setting_mistake(setting_member(trial->settings, "pipeline"), problem, "%s", problem->text);

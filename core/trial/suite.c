@@ -232,7 +232,7 @@ static bool read_trial(struct suite *suite, const char *path, struct setting *se
 
 static bool read_trials(struct suite *suite, const char *path) {
     struct context *context = suite->context;
-    const struct setting *file = settings_read(&context->lasting, path, &context->failure);
+    const struct setting *file = settings_read(&context->lasting, path, NULL, &context->failure);
     if (!file)
         return give_up(context);
     const struct setting *cases =
