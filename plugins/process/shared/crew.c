@@ -56,6 +56,8 @@ static void wait_until(struct crew *crew, pthread_cond_t *condition, int64_t tim
 void crew_stop(struct crew *crew, struct replica *replica, int64_t grace) {
     struct berth *berth = (struct berth *)replica;
     const struct pool *pool = crew->pool;
+    if (grace && replica->has_worked && pool->protocol->hang_up)
+        pool->protocol->hang_up(pool->self, replica);
     /* One that was started ahead would only be puzzled by an empty input. */
     child_stop(&replica->child, replica->has_worked ? grace : 0);
     if (berth->started && pool->protocol->stop)

@@ -40,7 +40,7 @@ static bool looks_hopeless(const struct inquest *inquest, const struct program *
 }
 
 static void fail_on_everything(const struct program *program, weir_host *host) {
-    weir_fail(host,
+    weir_halt(host,
               "%s; it failed on %" PRId64 " records in a row%s, so they seem not to be the cause "
               "(if they are, raise `tolerance`)",
               program->last_killing, program->killers,

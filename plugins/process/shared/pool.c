@@ -131,7 +131,11 @@ static struct attempt attempt(void *data, size_t first, size_t count) {
 
 static void reject(void *data, size_t index, const char *reason) {
     const struct errand *errand = data;
-    weir_reject(errand->host, &errand->rows[index], "%s", reason);
+    const struct pool *pool = errand->pool;
+    if (pool->protocol->reject)
+        pool->protocol->reject(pool->self, errand->host, &errand->rows[index], reason);
+    else
+        weir_reject(errand->host, &errand->rows[index], "%s", reason);
 }
 
 static void set_pace(struct pool *pool, weir_host *host, size_t count, int64_t time) {

@@ -36,6 +36,10 @@ struct protocol {
                        size_t count);
     /* Releases `data` after the child has been stopped, also if start() failed. May be NULL. */
     void (*stop)(void *self, struct replica *replica);
+    /* Runs like stop(), but before a child that works is asked to end. May be NULL. */
+    void (*hang_up)(void *self, struct replica *replica);
+    /* Takes a row that keeps killing the program, in place of weir_reject(). May be NULL. */
+    void (*reject)(void *self, weir_host *host, const weir_row *row, const char *reason);
 };
 
 /* One in each instance. Those of a stage share their replicas. */
