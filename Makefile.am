@@ -30,6 +30,7 @@ include plugins/file/local.mk
 include plugins/formats/local.mk
 include plugins/formats/gtfs_realtime/local.mk
 include plugins/process/local.mk
+include plugins/process/numaflow/local.mk
 include plugins/sources/local.mk
 include plugins/transforms/local.mk
 include plugins/transforms/enrich/local.mk

@@ -1,0 +1,3 @@
+#include "numaflow.h"
+
+WEIR_EXPORT(&numaflow_source, &numaflow_map, &numaflow_reduce, &numaflow_sink)
