@@ -115,10 +115,7 @@ weir_SOURCES = \
 	core/cli/run.c \
 	core/cli/running.c core/cli/running.h \
 	core/cli/state.c \
-<<<<<<< HEAD
 	core/cli/test.c \
-=======
 	core/cli/tap.c \
 	core/cli/top.c \
->>>>>>> ce61e16 (Watch and change running pipelines: API, metrics, top, tap, reloads, folders and JSON logs)
 	plugins/process/shared/keeper.c plugins/process/shared/keeper.h
