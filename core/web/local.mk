@@ -32,7 +32,8 @@ core/web/page_files.c: scripts/embed-files $(PAGE_FILES) Makefile
 if HAVE_MICROHTTPD
 plugin_LTLIBRARIES += plugins/web.la
 plugins_web_la_SOURCES = \
-	core/base/buffer.c core/base/embedded.h core/base/memory.c core/base/problem.c \
+	core/base/arena.c core/base/buffer.c core/base/embedded.h core/base/memory.c \
+	core/base/problem.c \
 	core/web/guard.c core/web/guard.h \
 	core/web/server.c core/web/server.h
 nodist_plugins_web_la_SOURCES = core/web/page_files.c
