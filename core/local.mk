@@ -61,6 +61,7 @@ core_libcore_la_SOURCES = \
 	core/engine/blocking.c core/engine/blocking.h \
 	core/engine/budget.c core/engine/budget.h \
 	core/engine/calls.c core/engine/calls.h \
+	core/engine/codec.c core/engine/codec.h \
 	core/engine/committer.c core/engine/committer.h \
 	core/engine/emit.c core/engine/emit.h \
 	core/engine/engine.c core/engine/engine.h \

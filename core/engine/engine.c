@@ -5,6 +5,7 @@
 #include "engine/blocking.h"
 #include "engine/budget.h"
 #include "engine/calls.h"
+#include "engine/codec.h"
 #include "engine/committer.h"
 #include "engine/emit.h"
 #include "engine/intake.h"
@@ -48,6 +49,7 @@ static void assemble_api(void) {
     writer_offer(&api);
     calls_offer(&api);
     blocking_offer(&api);
+    codec_offer(&api);
     requests_offer(&api);
     lookups_offer(&api);
     gauge_offer(&api);
@@ -94,7 +96,8 @@ static void add_stage(struct account *account) {
     struct outlet input =
         merge_inputs(account->engine, inputs, stage->inputs.count, account->wants_marks);
     free(inputs);
-    account->last = (stage->parts[PART_FORMAT].plugin ? writer_new : transform_new)(account, input);
+    bool writes = stage->kind == WEIR_SINK && stage->parts[PART_FORMAT].plugin;
+    account->last = (writes ? writer_new : transform_new)(account, input);
 }
 
 struct engine *engine_new(const struct engine_setup *setup) {
@@ -130,6 +133,8 @@ static bool open_context(struct engine *engine, struct context *context) {
     const struct stage *stage = context->step->account->stage;
     context->facts.folder = arena_printf(&context->lasting, "%s/stage-%s",
                                          engine->setup.plan->state_folder, stage->name);
+    context->facts.time_matters =
+        context->step->account->marks_wanted && (stage->orderable || !stage->by_arrival);
     if (context->store && !context->facts.key.count)
         store_select_whole(context->store);
     context_open(context);

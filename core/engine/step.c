@@ -29,8 +29,13 @@ void *step_for_part(struct account *account, const struct step_type *type, size_
     struct step *step = step_new(account->engine, account, type, size, !!from.step, seat_count);
     if (from.step)
         step_connect(step, 0, from);
-    for (size_t i = 0; i < seat_count; i++)
-        step_seat(step, i, stage_instantiate(account->stage, (enum part_role)role));
+    const struct stage *stage = account->stage;
+    for (size_t i = 0; i < seat_count; i++) {
+        struct context *context =
+            step_seat(step, i, stage_instantiate(stage, (enum part_role)role));
+        if (stage->kind == WEIR_TRANSFORM && stage->parts[PART_FORMAT].plugin)
+            context->partner = step_adopt(step, stage_instantiate(stage, PART_FORMAT));
+    }
     return step;
 }
 

@@ -87,7 +87,7 @@ void rules_for(struct vocabulary *vocabulary, const weir_plugin *plugin, bool is
     if (plugin->traits & WEIR_FORMATTED)
         vocabulary_add(vocabulary, formatting);
     if (plugin->traits & WEIR_FORMATTED)
-        vocabulary_add(vocabulary, source ? framing : encoding);
+        vocabulary_add(vocabulary, plugin->kind == WEIR_SINK ? encoding : framing);
     if (is_table)
         vocabulary_add(vocabulary, tabling);
     if (keyed)

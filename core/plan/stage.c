@@ -89,6 +89,8 @@ struct context *stage_instantiate(const struct stage *stage, enum part_role role
     context->facts.key = (weir_list){key_count, key};
     if (role == PART_FORMAT && stage_has(stage, WEIR_ENDLESS | WEIR_APPENDS))
         context->facts.endless = true;
+    if (role == PART_FORMAT && stage->kind == WEIR_TRANSFORM)
+        context->facts.endless = false; /* each batch is a file of its own */
     if (role == PART_PARSE)
         context->facts.kind = WEIR_TRANSFORM;
 
@@ -146,10 +148,10 @@ static bool configure_format(struct stage *stage) {
     const weir_plugin *format = find_format(stage, use, place);
     if (!format)
         return false;
-    bool reads = stage->kind == WEIR_SOURCE;
-    if (reads ? !format->frame || !format->decode : !format->encode)
+    bool unreadable = stage->kind != WEIR_SINK && (!format->frame || !format->decode);
+    if (unreadable || (stage->kind != WEIR_SOURCE && !format->encode))
         return context_mistake(stage->host, place, "the format \"%s\" cannot be %s", use,
-                               reads ? "read" : "written");
+                               unreadable ? "read" : "written");
     stage->parts[PART_FORMAT] = (struct part){format, use, stage->settings};
     buffer_printf(&stage->host->definition, "format=%s ", format->name);
     return true;
@@ -206,6 +208,9 @@ static void inherit(struct stage *stage) {
         const struct stage *from = stage->inputs.items[i].from;
         stage->orderable |= from->orderable;
         stage->by_arrival |= from->by_arrival;
+        if (!facts->time_field && from->orderable)
+            facts->time_field =
+                from->kind == WEIR_SOURCE ? from->rules.time : from->facts.time_field;
         facts->out_of_order = GREATER(facts->out_of_order, from->facts.out_of_order);
     }
     facts->format = stage->rules.format;

@@ -15,6 +15,8 @@
 #define WEIR_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 
 typedef struct weir_call weir_call;
+typedef struct weir_decoded weir_decoded;
+typedef struct weir_document weir_document;
 typedef struct weir_exchange weir_exchange;
 typedef struct weir_facts weir_facts;
 typedef struct weir_held weir_held;
@@ -127,6 +129,9 @@ typedef struct weir_api {
 
     void (*note_place)(weir_host *, double latitude, double longitude, int64_t time);
     void (*note_backlog)(weir_host *, uint64_t count);
+
+    const weir_document *(*encode)(weir_host *, const weir_row *, size_t count);
+    const weir_decoded *(*decode)(weir_host *, weir_buffer *, bool last, size_t *count);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

@@ -54,7 +54,8 @@ typedef enum weir_trait {
     WEIR_TIMERS_YIELD = 1 << 5,
     /* Transform: has whichever ports the pipeline reads. */
     WEIR_OPEN_PORTS = 1 << 6,
-    /* Source, sink: deals in bytes, and takes `format`. Must be in the descriptor. */
+    /* Source, sink: deals in bytes, and takes `format`. So does a transform, for weir_encode() and
+     * weir_decode(). Must be in the descriptor. */
     WEIR_FORMATTED = 1 << 7,
     /* Source: never ends. The host sets this for `follow = true`. */
     WEIR_ENDLESS = 1 << 8,

@@ -19,6 +19,8 @@ struct weir_facts {
     bool timed;         /* the stage can have its records in event-time order, if it asks */
     bool resumed;       /* from open() on: the stage's state came from a checkpoint */
     const char *format; /* of a formatted stage, as the pipeline names it; NULL if it names none */
+    const char *time_field; /* from which a source gave its records their times, or NULL */
+    bool time_matters; /* from open() on: those are their own, and a later stage may go by them */
 };
 
 /* Facts about the stage. They last as long as the instance, and any thread may ask. */

@@ -124,6 +124,32 @@ static inline weir_text weir_format_revise(weir_host *host, weir_text rows, size
     return host->api->format_revise(host, rows, taken);
 }
 
+/* Rows as a whole file of a format would hold them. */
+struct weir_document {
+    weir_text header, body;
+    const char *const *refusals; /* for each row: NULL, or why the format has left it out */
+};
+
+/* Formatted transform: writes rows in its format, to scratch memory. */
+static inline const weir_document *weir_encode(weir_host *host, const weir_row *rows,
+                                               size_t count) {
+    return host->api->encode(host, rows, count);
+}
+
+struct weir_decoded {
+    const weir_record *record; /* NULL for bytes that could not be read */
+    weir_text raw;             /* those */
+    const char *error;         /* and why */
+};
+
+/* Formatted transform: takes the whole records out of `bytes`, and gives them in scratch memory. A
+ * header stays, as does a record's start unless this is the `last` of them; add to that and call
+ * again. The host may realloc() the buffer. */
+static inline const weir_decoded *weir_decode(weir_host *host, weir_buffer *bytes, bool last,
+                                              size_t *count) {
+    return host->api->decode(host, bytes, last, count);
+}
+
 /* Sink, in prepare(): has the host fsync a file or folder before it publishes the checkpoint, while
  * records flow on. The descriptor is duplicated; `path` is copied, for messages. */
 static inline weir_status weir_sync(weir_host *host, int descriptor, const char *path) {

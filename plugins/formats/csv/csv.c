@@ -56,7 +56,7 @@ static weir_status choose_header(struct csv *csv, weir_host *host) {
     bool named = weir_given(host, "columns");
     if (!weir_given(host, "header"))
         csv->header = csv->writing || !named;
-    if (!csv->writing && !named && !csv->header)
+    if (csv->reading && !named && !csv->header)
         return weir_mistake(host, "header", "input with no header needs `columns`");
     if (!csv->writing && named && (csv->header || csv->header_line))
         return weir_mistake(host, "columns", "`columns` on a source is for input with no header");
@@ -84,7 +84,10 @@ static weir_status declare_columns(struct csv *csv, weir_host *host) {
 
 static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     struct csv *csv = self;
-    csv->writing = weir_about(host)->kind == WEIR_SINK;
+    csv->reading = weir_about(host)->kind != WEIR_SINK;
+    csv->writing = weir_about(host)->kind != WEIR_SOURCE;
+    /* What a transform writes comes back, and no spreadsheet sees it. */
+    csv->guard_formulas &= !csv->reading || weir_given(host, "guard_formulas");
     csv->endless = weir_about(host)->endless;
     csv->default_separator = setup->extension && strcmp(setup->extension, "tsv") == 0 ? '\t' : ',';
     if (check_marks(csv, host) != WEIR_OK || check_direction(csv, host) != WEIR_OK ||

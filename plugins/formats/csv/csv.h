@@ -17,7 +17,8 @@ struct csv {
 
     char given_separator, given_decimal; /* 0 where the option is not set */
     char default_separator;
-    bool writing, endless;
+    bool reading, writing; /* both, in a transform */
+    bool endless;
     bool grows;                     /* writing: a later record may add a column */
     const weir_shape *column_names; /* of `columns`, or NULL */
     weir_field **column_fields;

@@ -130,7 +130,7 @@ static void assume_header(const struct csv *csv, weir_host *host, weir_cut *cut)
 }
 
 weir_status csv_read_header(const struct csv *csv, weir_host *host, weir_cut *cut) {
-    if (may_become_bom(cut) || (csv->writing && !csv->header))
+    if (may_become_bom(cut) || (!csv->reading && !csv->header))
         return WEIR_OK;
     if (refuse_wide_text(host, cut->bytes) != WEIR_OK)
         return WEIR_FATAL;
