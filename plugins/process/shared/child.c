@@ -19,13 +19,6 @@ enum {
     READ_SIZE = 65536,
 };
 
-static const char *name_of(const struct child *child) {
-    const weir_list *command = &child->program->command;
-    const char *path = command->count ? command->items->text : "the server";
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool child_start(struct child *child, struct program *program, const struct launch *launch) {
     *child = (struct child){program, .running = true, .input = -1, .output = -1,
                             .keeping = reallocate(NULL, sizeof(struct keeping))};
@@ -66,8 +59,7 @@ enum child_event child_await(struct child *child, struct pollfd *watched, size_t
         event = child_wait(child, watched, count, timeout);
     } while (event == CHILD_LATE && child_unread(child) != unread);
     if (event == CHILD_LATE)
-        child_blame(child, "hung for %" PRId64 "%s, its timeout",
-                    timeout % 1000 ? timeout : timeout / 1000, timeout % 1000 ? "ms" : "s");
+        child_blame_hang(child);
     return event;
 }
 
@@ -79,6 +71,12 @@ bool child_blame(struct child *child, const char *format, ...) {
     (void)vsnprintf(child->keeping->fault, sizeof child->keeping->fault, format, arguments);
     va_end(arguments);
     return false;
+}
+
+bool child_blame_hang(struct child *child) {
+    int64_t timeout = child->program->timeout;
+    return child_blame(child, "hung for %" PRId64 "%s, its timeout",
+                       timeout % 1000 ? timeout : timeout / 1000, timeout % 1000 ? "ms" : "s");
 }
 
 size_t child_write(struct child *child, weir_text bytes) {
@@ -150,8 +148,8 @@ static void tell_fate(struct child *child) {
                        sigdescr_np(WTERMSIG(status)) ? sigdescr_np(WTERMSIG(status)) : "unknown");
     else
         (void)snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(status));
-    (void)snprintf(child->fate, sizeof child->fate, "%.100s %s%s%s", name_of(child), what,
-                   *keeping->last_words ? ": " : "", keeping->last_words);
+    (void)snprintf(child->fate, sizeof child->fate, "%.100s %s%s%s", program_name(child->program),
+                   what, *keeping->last_words ? ": " : "", keeping->last_words);
 }
 
 void child_stop(struct child *child, int64_t grace) {

@@ -58,6 +58,8 @@ struct program {
 
 /* In configure(): a command, if there is one, must name a program that can be run. */
 weir_status program_configure(const struct program *program, weir_host *host);
+/* For messages, without its folder. */
+const char *program_name(const struct program *program);
 /* In open(). */
 void program_open(struct program *program, weir_host *host);
 /* In close(), whether or not it was opened, once its children are stopped. */
@@ -125,6 +127,7 @@ enum child_event child_await(struct child *child, struct pollfd *watched, size_t
 /* Says what the child did wrong, as in "sent an answer to no question". The first fault counts, and
  * becomes its fate unless it turns out to have died by itself. Gives false. */
 WEIR_PRINTF(2) bool child_blame(struct child *child, const char *format, ...);
+bool child_blame_hang(struct child *child);
 
 /* Writes as much to its input as there is room for, and gives that size. */
 size_t child_write(struct child *child, weir_text bytes);

@@ -73,6 +73,12 @@ weir_status program_configure(const struct program *program, weir_host *host) {
         can_run(program, weir_str(""), name) ? "; for the one in this folder, begin with ./" : "");
 }
 
+const char *program_name(const struct program *program) {
+    const char *path = program->command.count ? program->command.items->text : "the server";
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 void program_open(struct program *program, weir_host *host) {
     program->host = host;
     pthread_mutex_init(&program->lock, NULL);
