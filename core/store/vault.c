@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
@@ -18,6 +19,8 @@
 #define PREFIX "checkpoint-"
 
 enum {
+    LOCK_TRIES = 30,
+    LOCK_PAUSE = 10,
     FORMAT_VERSION = 1,
     WRITE_SIZE = 1 << 20,
 };
@@ -157,8 +160,13 @@ static bool lock(struct vault *vault, struct problem *problem) {
     if (!disk_make_folder(vault->folder, problem))
         return false;
     vault->lock = open(vault->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (vault->lock >= 0 && flock(vault->lock, LOCK_EX | LOCK_NB) == 0)
-        return true;
+    /* A process that a killed run had just started shares its lock until it calls exec(). */
+    for (int tries = 0; vault->lock >= 0 && tries < LOCK_TRIES; tries++) {
+        if (tries)
+            poll(NULL, 0, LOCK_PAUSE);
+        if (flock(vault->lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+    }
     if (errno != EWOULDBLOCK)
         return disk_failed(problem, "lock", vault->folder);
     return FAIL(problem, "%s is locked by another run; stop that, or give this one its own --state",
