@@ -28,7 +28,7 @@ void client_close(struct client *client) {
     if (!client->handle)
         return;
     rd_kafka_queue_destroy(client->events);
-    rd_kafka_destroy(client->handle);
+    rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     client->handle = NULL;
 }
 
@@ -62,6 +62,13 @@ rd_kafka_event_t *client_poll(struct client *client, int timeout) {
         rd_kafka_event_destroy(event);
         timeout = 0;
     }
+    return event;
+}
+
+rd_kafka_event_t *client_await(struct client *client, int64_t deadline) {
+    rd_kafka_event_t *event = NULL;
+    while (!event && steady_time() < deadline)
+        event = client_poll(client, MOMENT);
     return event;
 }
 
@@ -165,17 +172,7 @@ bool client_find_ends(struct client *client, rd_kafka_topic_partition_list_t *pa
     return !code || client_cannot(client, code, "find the end of topic '%s'", partition->topic);
 }
 
-rd_kafka_AdminOptions_t *client_admin_options(struct client *client) {
-    rd_kafka_AdminOptions_t *options =
-        rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_ANY);
-    rd_kafka_AdminOptions_set_request_timeout(options, PATIENCE, NULL, 0);
-    return options;
-}
-
-rd_kafka_event_t *client_admin_result(struct client *client, rd_kafka_AdminOptions_t *options) {
-    rd_kafka_AdminOptions_destroy(options);
-    rd_kafka_event_t *result = NULL;
-    while (!result)
-        result = client_poll(client, PATIENCE);
-    return result;
+void drop_partitions(rd_kafka_topic_partition_list_t *partitions) {
+    if (partitions)
+        rd_kafka_topic_partition_list_destroy(partitions);
 }

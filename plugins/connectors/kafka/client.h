@@ -1,6 +1,6 @@
 /* A producer or consumer of librdkafka, with what both ends ask of it.
  *
- * No call waits longer than PATIENCE. One that gives false or NULL has told the link why.
+ * A call that gives false has told the link why.
  */
 #ifndef KAFKA_CLIENT_H
 #define KAFKA_CLIENT_H
@@ -29,6 +29,8 @@ void client_close(struct client *client);
 /* The next event that is no error, for the caller to destroy, or NULL. Errors that trying again
  * will not mend fail the link. */
 rd_kafka_event_t *client_poll(struct client *client, int timeout);
+/* The same, until steady_time() has passed `deadline`. */
+rd_kafka_event_t *client_await(struct client *client, int64_t deadline);
 /* The same, when no other event is expected. */
 void client_hear_errors(struct client *client);
 /* Whether the link is neither closing nor failed. */
@@ -52,9 +54,7 @@ bool client_await_topic(struct client *client, rd_kafka_topic_t *topic, int64_t 
 /* Sets each partition's offset to its end, as far as the client's isolation level sees. */
 bool client_find_ends(struct client *client, rd_kafka_topic_partition_list_t *partitions);
 
-/* Options for a request to the admin API whose queue is the client's `events`. */
-rd_kafka_AdminOptions_t *client_admin_options(struct client *client);
-/* Destroys those, and waits for the request's result, which is never NULL. */
-rd_kafka_event_t *client_admin_result(struct client *client, rd_kafka_AdminOptions_t *options);
+/* Destroys a list, which may be NULL. */
+void drop_partitions(rd_kafka_topic_partition_list_t *partitions);
 
 #endif

@@ -25,7 +25,7 @@ static const struct {
 
 bool is_topic_name(weir_text name) {
     for (size_t i = 0; i < name.size; i++)
-        if (!memchr(WORD, name.data[i], strlen(WORD)))
+        if (!name.data[i] || !strchr(WORD, name.data[i]))
             return false;
     return name.size && name.size <= LONGEST_TOPIC && !weir_text_equal(name, weir_str(".")) &&
            !weir_text_equal(name, weir_str(".."));

@@ -3,6 +3,7 @@ plugin_LTLIBRARIES += plugins/kafka.la
 plugins_kafka_la_SOURCES = \
 	plugins/connectors/kafka/client.c plugins/connectors/kafka/client.h \
 	plugins/connectors/kafka/cluster.c plugins/connectors/kafka/cluster.h \
+	plugins/connectors/kafka/group.c plugins/connectors/kafka/group.h \
 	plugins/connectors/kafka/kafka.c plugins/connectors/kafka/kafka.h \
 	plugins/connectors/kafka/marker.c plugins/connectors/kafka/marker.h \
 	plugins/connectors/kafka/positions.c plugins/connectors/kafka/positions.h \

@@ -15,10 +15,13 @@ static rd_kafka_resp_err_t create_topic(const struct marker *marker, struct clie
     rd_kafka_NewTopic_set_config(topic, "cleanup.policy", "compact");
     /* Each start reads the whole topic, and its newest segment is never compacted. */
     rd_kafka_NewTopic_set_config(topic, "segment.ms", "14400000");
-    rd_kafka_AdminOptions_t *options = client_admin_options(client);
+    rd_kafka_AdminOptions_t *options =
+        rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_CREATETOPICS);
+    rd_kafka_AdminOptions_set_request_timeout(options, PATIENCE, NULL, 0);
     rd_kafka_CreateTopics(client->handle, &topic, 1, options, client->events);
     rd_kafka_NewTopic_destroy(topic);
-    rd_kafka_event_t *result = client_admin_result(client, options);
+    rd_kafka_AdminOptions_destroy(options);
+    rd_kafka_event_t *result = client_await(client, INT64_MAX); /* the timeout is a result too */
     rd_kafka_resp_err_t code = rd_kafka_event_error(result);
     size_t count;
     if (!code)

@@ -10,11 +10,6 @@ enum {
     SURVEY_INTERVAL = 1000
 };
 
-static void drop_list(rd_kafka_topic_partition_list_t *list) {
-    if (list)
-        rd_kafka_topic_partition_list_destroy(list);
-}
-
 static bool note_missing(struct scout *scout, struct topic *topic) {
     struct link *link = scout->client->link;
     if (!scout->follows)
@@ -59,57 +54,6 @@ static bool survey(struct scout *scout) {
     return true;
 }
 
-static rd_kafka_resp_err_t commit_error(rd_kafka_event_t *result) {
-    if (rd_kafka_event_error(result))
-        return rd_kafka_event_error(result);
-    size_t count;
-    const rd_kafka_group_result_t *group = *rd_kafka_AlterConsumerGroupOffsets_result_groups(
-        rd_kafka_event_AlterConsumerGroupOffsets_result(result), &count);
-    const rd_kafka_topic_partition_list_t *partitions = rd_kafka_group_result_partitions(group);
-    rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_group_result_error(group));
-    for (int i = 0; !code && partitions && i < partitions->cnt; i++)
-        code = partitions->elems[i].err;
-    return code;
-}
-
-/* By the admin API, since a client with a group.id cannot close while its coordinator is away. */
-static rd_kafka_resp_err_t try_commit(struct scout *scout,
-                                      const rd_kafka_topic_partition_list_t *offsets) {
-    struct client *client = scout->client;
-    rd_kafka_AlterConsumerGroupOffsets_t *request =
-        rd_kafka_AlterConsumerGroupOffsets_new(scout->group, offsets);
-    rd_kafka_AdminOptions_t *options = client_admin_options(client);
-    rd_kafka_AlterConsumerGroupOffsets(client->handle, &request, 1, options, client->events);
-    rd_kafka_AlterConsumerGroupOffsets_destroy(request);
-    rd_kafka_event_t *result = client_admin_result(client, options);
-    rd_kafka_resp_err_t code = commit_error(result);
-    rd_kafka_event_destroy(result);
-    return code;
-}
-
-static bool is_coordinator_moving(rd_kafka_resp_err_t code) {
-    return code == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS ||
-           code == RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE ||
-           code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR;
-}
-
-/* Only monitors read these offsets, so a failure is a warning. */
-static void commit_offsets(struct scout *scout) {
-    rd_kafka_topic_partition_list_t *offsets = atomic_exchange(&scout->offsets, NULL), *none = NULL;
-    if (!offsets)
-        return;
-    int64_t deadline = steady_time() + PATIENCE;
-    rd_kafka_resp_err_t code;
-    while (is_coordinator_moving(code = try_commit(scout, offsets)) && steady_time() < deadline)
-        poll(NULL, 0, MOMENT); /* not link_wait(), since the last commit follows the link's end */
-    if (code && code != scout->group_error)
-        weir_log(scout->client->link->host, WEIR_WARNING, "cannot commit offsets to group '%s': %s",
-                 scout->group, rd_kafka_err2str(code));
-    scout->group_error = code;
-    if (!code || !atomic_compare_exchange_strong(&scout->offsets, &none, offsets))
-        drop_list(offsets);
-}
-
 static void session(void *data) {
     struct scout *scout = data;
     struct link *link = scout->client->link;
@@ -117,7 +61,7 @@ static void session(void *data) {
         if (steady_time() >= due) {
             if (!survey(scout))
                 return;
-            commit_offsets(scout);
+            group_commit(scout->group);
             due = steady_time() + SURVEY_INTERVAL;
         }
         eventfd_t rings;
@@ -126,7 +70,7 @@ static void session(void *data) {
             !eventfd_read(scout->bell, &rings) && !client_find_ends(scout->client, scout->known))
             return;
     }
-    commit_offsets(scout);
+    group_commit(scout->group);
 }
 
 weir_status scout_start(struct scout *scout) {
@@ -144,17 +88,12 @@ void scout_close(struct scout *scout) {
     if (!scout->known)
         return;
     close(scout->bell);
-    drop_list(scout->known);
-    drop_list(scout->news);
-    drop_list(scout->offsets);
+    drop_partitions(scout->known);
+    drop_partitions(scout->news);
 }
 
 rd_kafka_topic_partition_list_t *scout_news(struct scout *scout) {
     return atomic_exchange(&scout->news, NULL);
-}
-
-void scout_commit(struct scout *scout, rd_kafka_topic_partition_list_t *offsets) {
-    drop_list(offsets->cnt ? atomic_exchange(&scout->offsets, offsets) : offsets);
 }
 
 void scout_rouse(struct scout *scout) {

@@ -3,7 +3,7 @@
 #ifndef KAFKA_SCOUT_H
 #define KAFKA_SCOUT_H
 
-#include "client.h"
+#include "group.h"
 
 struct topic {
     const char *name;
@@ -18,16 +18,15 @@ struct scout {
     struct client *client;
     struct topic *topics;
     size_t topic_count;
-    const char *group; /* may be NULL */
-    bool follows;      /* topics may come and grow */
-    bool needs_ends;   /* the offsets in the first news are to be the partitions' ends */
+    struct group *group;
+    bool follows;    /* topics may come and grow */
+    bool needs_ends; /* the offsets in the first news are to be the partitions' ends */
 
     /* The rest is the scout's own. */
     rd_kafka_topic_partition_list_t *known; /* NULL until it is started */
     int told;                               /* how many of those, or -1 before the first news */
-    rd_kafka_resp_err_t group_error;
     int bell;
-    _Atomic(rd_kafka_topic_partition_list_t *) news, offsets;
+    _Atomic(rd_kafka_topic_partition_list_t *) news;
 };
 
 /* Runs on the client's link, which must be closed before scout_close(). */
@@ -37,8 +36,6 @@ void scout_close(struct scout *scout);
 /* All partitions, each topic's in order, for the caller to destroy; NULL if that is no news. The
  * source is woken when there is some. The first may be empty. */
 rd_kafka_topic_partition_list_t *scout_news(struct scout *scout);
-/* Takes offsets to commit to the group, in place of any that are still waiting. */
-void scout_commit(struct scout *scout, rd_kafka_topic_partition_list_t *offsets);
 /* The client's queue has room again. librdkafka before 2.2 lets a broker's thread sleep for a
  * second once the queue is full, unless it has some request to send, so this sends one to each. */
 void scout_rouse(struct scout *scout);

@@ -34,7 +34,8 @@ struct source {
     struct cluster cluster;
     struct envelope envelope;
     weir_list topic;
-    const char *group, *field_names[FIELD_COUNT];
+    struct group group;
+    const char *field_names[FIELD_COUNT];
     int64_t start;
     bool skip_removed;
 
@@ -59,8 +60,8 @@ static const weir_option options[] = {
     CLUSTER_OPTIONS(struct source),
     WEIR_OPTION(struct source, start, CHOICE, .choices = "earliest|latest", .fallback = "earliest",
                 .help = "Where a first run begins"),
-    WEIR_OPTION(struct source, group, TEXT,
-                .help = "A consumer group to show checkpointed offsets in, for lag monitors"),
+    {"group", WEIR_OPTION_TEXT, offsetof(struct source, group.name),
+     "A consumer group to show checkpointed offsets in, for lag monitors"},
     WEIR_OPTION(struct source, skip_removed, BOOL,
                 .help = "Warn and read on, rather than fail, if unread messages have been removed"),
     ENVELOPE_OPTION(offsetof(struct source, envelope), "topic_field", topic_field,
@@ -97,7 +98,7 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
         if (find_topic(source, name) < i)
             return weir_mistake(host, "topic", "topic '%s' is named twice", name);
     }
-    if (source->group && !*source->group)
+    if (source->group.name && !*source->group.name)
         return weir_mistake(host, "group", "a group needs a name");
     if (weir_given(host, "follow") && !weir_about(host)->endless)
         setup->traits &= ~(uint32_t)WEIR_ENDLESS;
@@ -121,6 +122,7 @@ static weir_status open_source(void *self, weir_host *host) {
     struct source *source = self;
     const struct positions *positions = weir_state(host);
     if (link_open(&source->link, host, source->cluster.address) != WEIR_OK ||
+        !group_open(&source->group, &source->link, &source->cluster) ||
         !client_open(&source->client, &source->link, RD_KAFKA_CONSUMER,
                      cluster_settings(&source->cluster)))
         return WEIR_FATAL;
@@ -136,7 +138,7 @@ static weir_status open_source(void *self, weir_host *host) {
     scout->client = &source->client;
     scout->topics = source->topics;
     scout->topic_count = source->topic.count;
-    scout->group = source->group;
+    scout->group = &source->group;
     scout->needs_ends = !scout->follows || (source->start == START_LATEST && !positions->begun);
     return scout_start(scout);
 }
@@ -145,6 +147,7 @@ static void close_source(void *self, weir_host *host) {
     struct source *source = self;
     link_close(&source->link);
     scout_close(&source->scout);
+    group_close(&source->group);
     bytes_free(&source->headers);
     if (!source->client.handle)
         return;
@@ -357,14 +360,14 @@ static weir_status read_source(void *self, weir_host *host) {
 
 /* The token has the state's form. */
 static weir_status prepare(void *self, weir_host *host, bool last, weir_value *token) {
-    if (((struct source *)self)->group)
+    if (((struct source *)self)->group.name)
         *token = positions_save(self, host, weir_state(host));
     return WEIR_OK;
 }
 
 static weir_status commit(void *self, weir_host *host, weir_value token) {
     struct source *source = self;
-    if (!source->group || token.type != WEIR_ARRAY)
+    if (!source->group.name || token.type != WEIR_ARRAY)
         return WEIR_OK;
     struct positions saved = {0};
     positions_load(source, host, &saved, token);
@@ -374,7 +377,7 @@ static weir_status commit(void *self, weir_host *host, weir_value token) {
             rd_kafka_topic_partition_list_add(offsets, source->topics[at->topic].name, at->index)
                 ->offset = at->next;
     positions_drop(source, host, &saved);
-    scout_commit(&source->scout, offsets);
+    group_offer(&source->group, offsets);
     return WEIR_OK;
 }
 

@@ -25,8 +25,8 @@ def measure(bench):
     events, _ = inputs.make(bench.folder, "fleet.jsonl", count)
     # The broker gets the JVM's full compiler, and a first topic to warm up on.
     with tempfile.TemporaryDirectory(dir=bench.folder) as folder, Kafka(Path(folder), jvm=[]) as kafka:
-        def kcat(*arguments, runs=bench.runs):
-            return least(bench.cost_of(*kafka.kcat_command(*arguments)) for _ in range(runs))
+        def kcat(*arguments):
+            return least(bench.cost_of(*kafka.kcat_command(*arguments)) for _ in range(bench.runs))
 
         def end(topic):
             return f'use = "kafka"; brokers = "{kafka.address}"; topic = "{topic}";'
@@ -36,7 +36,10 @@ def measure(bench):
                               f'sinks = {{ topic = {{ {end(kafka.create(topic, PARTITIONS))} }}; }};', runs=runs)
 
         write("events", runs=1)
-        yield from compare("sink", count, write("weir"), kcat("-P", "-t", kafka.create("kcat", PARTITIONS), "-l", events))
+        ours, producer = write("weir"), ("-P", "-t", kafka.create("kcat", PARTITIONS), "-l", events)
+        yield from compare("sink", count, ours, kcat(*producer))
+        transactional = kcat(*producer, "-X", "transactional.id=kcat")
+        yield figure("kafka sink: share of kcat's rate in a transaction", 100 * transactional.wall / ours.wall, "%")
 
         # With its defaults, kcat pauses for a second whenever its queue has been full.
         theirs = kcat("-C", "-t", "events", "-e", "-X", "fetch.wait.max.ms=100", "-X", "queued.min.messages=10000000",

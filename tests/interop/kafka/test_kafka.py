@@ -69,6 +69,11 @@ def await_warning(weir, text):
     eventually(lambda: text in weir.text("stderr"), text)
 
 
+def saved_state(weir):
+    return subprocess.run([weir.program, "state", "export", "pipeline.conf", "input"], cwd=weir.folder,
+                          capture_output=True, text=True).stdout
+
+
 def open_transaction(kafka, topic):
     """A producer with uncommitted messages in the topic. It commits when its input ends, and aborts on a signal."""
     before = len(kafka.consume(topic, isolation="read_uncommitted"))
@@ -131,7 +136,7 @@ def test_notices_a_new_topic_and_new_partitions_and_reads_them_whole(weir, kafka
     topic, later = next(names), next(names)
     process = weir.start(reading(kafka, [topic, later], 'start = "latest";'))
     await_warning(weir, f"topic '{topic}' does not exist")
-    eventually(lambda: any((weir.folder / "pipeline.state").glob("checkpoint-*")))
+    eventually(lambda: '"state":[]' in saved_state(weir))
     process.kill()
     process.wait()
     kafka.produce(kafka.create(topic), numbered(0, 3))
@@ -152,19 +157,18 @@ def test_a_run_that_ends_needs_its_topic(weir, kafka):
 
 def test_a_run_that_ends_resumes_with_some_partitions_done(weir, kafka):
     topic = kafka.create(next(names), 3)
-    kafka.produce(topic, numbered(0, 20_000), "-p", 1)
+    kafka.produce(topic, numbered(0, 200), "-p", 1)
     weir.write("gate.lua", """return function(r)
-        while r.n == 100 and not io.open("open") do io.open("reached", "w"):close() weir.sleep("10ms") end
+        while r.n == 100 and not io.open("open") do weir.sleep("10ms") end
         return r end""")
     process = weir.start(reading(kafka, topic, "follow = false;", transforms='''
         gate = { use = "./gate.lua"; trusted = true; timeout = "1m"; };'''))
-    eventually((weir.folder / "reached").exists)
-    eventually(lambda: any((weir.folder / "pipeline.state").glob("checkpoint-*")))
+    eventually(lambda: '"partition":0' in saved_state(weir), "a partition to end")
     process.kill()
     process.wait()
     weir.write("open", "")
     weir.run()
-    assert weir.records() == numbered(0, 20_000)
+    assert weir.records() == numbered(0, 200)
 
 
 def test_latest_counts_only_for_the_first_run(weir, kafka, topic):
@@ -309,7 +313,8 @@ def test_weir_is_away_for_longer_than_its_transaction_may_last(weir, kafka, topi
     process = weir.start(writing(kafka, topic, checkpoint="1h", options='''properties = (
         ["transaction.timeout.ms", "3000"], ["batch.num.messages", "2"], ["linger.ms", "1500"] );'''))
     subprocess.run(kafka.kcat_command("-C", "-t", topic, "-c", 1, "-X", "isolation.level=read_uncommitted",
-                                      "-X", "fetch.wait.max.ms=5"), stdout=subprocess.DEVNULL, check=True, timeout=PATIENCE)
+                                      "-X", "fetch.wait.max.ms=5"),
+                   stdout=subprocess.DEVNULL, check=True, timeout=PATIENCE)
     process.send_signal(blow)
     kafka.produce(topic, [{"n": -1}])
     assert await_topic(kafka, topic, 1) == [{"n": -1}]  # which shows once the broker has ended the transaction
