@@ -1,5 +1,6 @@
 /* Runs libmicrohttpd on the link's thread. */
 #include <errno.h>
+#include <fcntl.h>
 #include <gnutls/gnutls.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -33,7 +34,8 @@ void listener_linger(struct MHD_Connection *connection) {
 static void keep_socket(struct listener *listener, struct MHD_Connection *connection) {
     if (listener->lingering_count == MOST_LINGERING)
         return;
-    int copy = dup(about(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    int original = about(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    int copy = fcntl(original, F_DUPFD_CLOEXEC, 0);
     if (copy >= 0)
         listener->lingering[listener->lingering_count++] =
             (struct lingering){copy, steady_time() + LINGER};
