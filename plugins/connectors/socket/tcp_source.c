@@ -1,6 +1,9 @@
 /* Reads each TCP connection as a stream, on a libuv loop that the link's thread runs. */
+#include <errno.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include "sender.h"
@@ -8,12 +11,13 @@
 #include "shared/spool.h"
 
 enum {
+    ACCEPT_PAUSE = 10, /* milliseconds, while descriptors have run out */
     PROBE_AFTER = 60 /* seconds of silence, after which TCP asks whether the sender still exists */
 };
 
 struct connection {
-    uv_tcp_t handle;
-    struct tcp_source *source;
+    uv_poll_t watch;
+    int socket;
     LIST_ENTRY(connection) others; /* while it waits */
     bool ended; /* it waits for its ticket to be stored, and otherwise for room in the spool */
     uint64_t stream, ticket;
@@ -26,11 +30,10 @@ struct tcp_source {
     int64_t max_connections;
 
     uv_loop_t loop;
-    uv_tcp_t server;
+    int socket; /* valid once there is a loop, or -1 */
     uv_async_t changed;
-    uv_poll_t closed;
+    uv_poll_t callers, closed;
     bool has_loop;
-    bool has_caller; /* libuv holds a connection that is yet to be accepted, and takes no other */
     LIST_HEAD(, connection) waiting;
     int64_t connection_count;
     char piece[SPOOL_PIECE];
@@ -44,75 +47,85 @@ static const weir_option options[] = {
     {0},
 };
 
+static void set_option(const struct connection *connection, int level, int name, int value) {
+    setsockopt(connection->socket, level, name, &value, sizeof value);
+}
+
 /* With `reset`, closing the socket gives the sender an error, even if a crash is what closes it. */
-static void choose_ending(struct connection *connection, bool reset) {
-    int descriptor;
-    if (uv_fileno((uv_handle_t *)&connection->handle, &descriptor) == 0)
-        setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){reset},
-                   sizeof(struct linger));
+static void choose_ending(const struct connection *connection, bool reset) {
+    setsockopt(connection->socket, SOL_SOCKET, SO_LINGER, &(struct linger){reset},
+               sizeof(struct linger));
 }
 
-static void free_connection(uv_handle_t *handle) {
-    free(handle->data);
-}
-
-static void hang_up(struct connection *connection) {
-    connection->source->connection_count--;
-    uv_close((uv_handle_t *)&connection->handle, free_connection);
-}
-
-static void suspend(struct connection *connection, bool ended) {
-    connection->ended = ended;
-    uv_read_stop((uv_stream_t *)&connection->handle);
-    LIST_INSERT_HEAD(&connection->source->waiting, connection, others);
-}
-
-static void lend_piece(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer) {
+/* Only a connection's handle has data. */
+static void release(uv_handle_t *handle) {
     struct connection *connection = handle->data;
-    *buffer = uv_buf_init(connection->source->piece, SPOOL_PIECE);
+    if (connection)
+        close(connection->socket);
+    free(connection);
 }
 
-static void on_bytes(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
-    struct connection *connection = stream->data;
-    struct spool *spool = &connection->source->spool;
-    if (size < 0) {
-        connection->ticket = spool_end_stream(spool, connection->stream, size != UV_EOF);
-        suspend(connection, true);
-    } else if (size > 0) {
-        spool_add_bytes(spool, connection->stream, connection->sender,
-                        (weir_text){buffer->base, (size_t)size});
-        if (spool_is_full(spool))
-            suspend(connection, false);
+static void suspend(struct tcp_source *source, struct connection *connection, bool ended) {
+    connection->ended = ended;
+    uv_poll_stop(&connection->watch);
+    LIST_INSERT_HEAD(&source->waiting, connection, others);
+}
+
+static void on_bytes(uv_poll_t *watch, int status, int events) {
+    struct tcp_source *source = watch->loop->data;
+    struct connection *connection = watch->data;
+    /* After an error libuv reports no more, so what came before it is read now. */
+    ssize_t size;
+    do {
+        size = read(connection->socket, source->piece, SPOOL_PIECE);
+        if (size > 0)
+            spool_add_bytes(&source->spool, connection->stream, connection->sender,
+                            (weir_text){source->piece, (size_t)size});
+    } while (size > 0 && status != 0);
+    if (status != 0 || size == 0 || (size < 0 && errno != EAGAIN)) {
+        bool broken = status != 0 || size < 0;
+        connection->ticket = spool_end_stream(&source->spool, connection->stream, broken);
+        suspend(source, connection, true);
+    } else if (spool_is_full(&source->spool)) {
+        suspend(source, connection, false);
     }
 }
 
-static void admit_caller(struct tcp_source *source) {
-    if (!source->has_caller || source->connection_count == source->max_connections)
-        return;
-    source->has_caller = false;
-    source->connection_count++;
+static void admit(struct tcp_source *source, int socket, const struct sockaddr_storage *sender) {
     struct connection *connection = reallocate(NULL, sizeof *connection);
-    *connection = (struct connection){.handle.data = connection, .source = source};
-    uv_tcp_init(&source->loop, &connection->handle);
-    if (uv_accept((uv_stream_t *)&source->server, (uv_stream_t *)&connection->handle) != 0) {
-        hang_up(connection);
+    *connection = (struct connection){
+        .watch.data = connection, .socket = socket, .stream = spool_new_stream(&source->spool)};
+    address_print(connection->sender, sender);
+    choose_ending(connection, true);
+    set_option(connection, SOL_SOCKET, SO_KEEPALIVE, true);
+    set_option(connection, IPPROTO_TCP, TCP_KEEPIDLE, PROBE_AFTER);
+    if (uv_poll_init(&source->loop, &connection->watch, socket) != 0) {
+        release((uv_handle_t *)&connection->watch);
         return;
     }
-    struct sockaddr_storage sender = {0};
-    uv_tcp_getpeername(&connection->handle, (struct sockaddr *)&sender, &(int){sizeof sender});
-    address_print(connection->sender, &sender);
-    connection->stream = spool_new_stream(&source->spool);
-    choose_ending(connection, true);
-    uv_tcp_keepalive(&connection->handle, true, PROBE_AFTER);
-    uv_read_start((uv_stream_t *)&connection->handle, lend_piece, on_bytes);
+    uv_poll_start(&connection->watch, UV_READABLE, on_bytes);
+    if (++source->connection_count == source->max_connections)
+        uv_poll_stop(&source->callers);
 }
 
-static void on_caller(uv_stream_t *server, int status) {
-    struct tcp_source *source = server->loop->data;
-    if (status != 0)
-        link_lost(&source->spool.link, "cannot accept a connection: %s", uv_strerror(status));
-    source->has_caller = status == 0;
-    admit_caller(source);
+static void on_caller(uv_poll_t *callers, int status, int events) {
+    struct tcp_source *source = callers->loop->data;
+    struct sockaddr_storage sender = {0};
+    int socket = accept4(source->socket, (struct sockaddr *)&sender, &(socklen_t){sizeof sender},
+                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket >= 0) {
+        admit(source, socket, &sender);
+    } else if (errno != EAGAIN && errno != ECONNABORTED) {
+        link_lost(&source->spool.link, "cannot accept a connection: %s", strerror(errno));
+        link_wait(&source->spool.link, -1, 0, ACCEPT_PAUSE);
+    }
+}
+
+static void hang_up(struct tcp_source *source, struct connection *connection) {
+    choose_ending(connection, false);
+    uv_close((uv_handle_t *)&connection->watch, release);
+    if (source->connection_count-- == source->max_connections)
+        uv_poll_start(&source->callers, UV_READABLE, on_caller);
 }
 
 /* A sender that has finished sees an orderly close only once all that it sent is stored. */
@@ -120,19 +133,17 @@ static void on_changed(uv_async_t *changed) {
     struct tcp_source *source = changed->loop->data;
     uint64_t stored = spool_stored(&source->spool);
     bool full = spool_is_full(&source->spool);
-    for (struct connection *next = LIST_FIRST(&source->waiting), *connection;
-         (connection = next);) {
+    struct connection *next = LIST_FIRST(&source->waiting);
+    for (struct connection *connection; (connection = next);) {
         next = LIST_NEXT(connection, others);
-        if (!connection->ended && !full) {
-            LIST_REMOVE(connection, others);
-            uv_read_start((uv_stream_t *)&connection->handle, lend_piece, on_bytes);
-        } else if (connection->ended && connection->ticket <= stored) {
-            LIST_REMOVE(connection, others);
-            choose_ending(connection, false);
-            hang_up(connection);
-        }
+        if (connection->ended ? connection->ticket > stored : full)
+            continue;
+        LIST_REMOVE(connection, others);
+        if (connection->ended)
+            hang_up(source, connection);
+        else
+            uv_poll_start(&connection->watch, UV_READABLE, on_bytes);
     }
-    admit_caller(source);
 }
 
 static void wake_loop(void *self) {
@@ -149,6 +160,8 @@ static void serve(void *self) {
     struct tcp_source *source = self;
     uv_poll_init(&source->loop, &source->closed, source->spool.link.closed);
     uv_poll_start(&source->closed, UV_READABLE, on_link_closed);
+    uv_poll_init(&source->loop, &source->callers, source->socket);
+    uv_poll_start(&source->callers, UV_READABLE, on_caller);
     uv_run(&source->loop, UV_RUN_DEFAULT);
 }
 
@@ -167,26 +180,23 @@ static weir_status open_source(void *self, weir_host *host) {
     int error = uv_loop_init(&source->loop);
     source->has_loop = !error;
     source->loop.data = source;
+    source->socket = -1;
     if (!error)
         error = uv_async_init(&source->loop, &source->changed, on_changed);
     if (error)
         return weir_fail(host, "cannot make an event loop: %s", uv_strerror(error));
     if (spool_open(&source->spool, host, source->listen.name, wake_loop) != WEIR_OK)
         return WEIR_FATAL;
-    int descriptor = address_listen(&source->listen, host, SOCK_STREAM);
-    if (descriptor < 0)
+    source->socket = address_listen(&source->listen, host, SOCK_STREAM);
+    if (source->socket < 0)
         return WEIR_FATAL;
-    uv_tcp_init(&source->loop, &source->server);
-    uv_tcp_open(&source->server, descriptor);
-    uv_listen((uv_stream_t *)&source->server, SOMAXCONN, on_caller);
     link_start(&source->spool.link, serve, source);
     return WEIR_OK;
 }
 
-/* Only a connection's handle has data. */
 static void close_handle(uv_handle_t *handle, void *unused) {
     if (!uv_is_closing(handle))
-        uv_close(handle, free_connection);
+        uv_close(handle, release);
 }
 
 static void close_source(void *self, weir_host *host) {
@@ -197,6 +207,8 @@ static void close_source(void *self, weir_host *host) {
     uv_walk(&source->loop, close_handle, NULL);
     uv_run(&source->loop, UV_RUN_DEFAULT);
     uv_loop_close(&source->loop);
+    if (source->socket >= 0)
+        close(source->socket);
 }
 
 static const weir_plugin tcp_source = {
