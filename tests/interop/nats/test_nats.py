@@ -1,4 +1,5 @@
 """The nats source and sink, against a real server."""
+import json
 import os
 import shutil
 import signal
@@ -443,6 +444,14 @@ def test_a_credentials_file(weir, make_server):
     round_trip(weir, nats(server, 'stream = "events"; credentials_file = "user.creds";'))
     assert "Authorization" in refusal(weir, nats(server, 'stream = "events"; credentials_file = "stranger.creds";'))
     assert "cannot read" in refusal(weir, nats(server, 'stream = "events"; credentials_file = "missing.creds";'))
+
+
+def test_the_documented_rights_are_enough(weir, make_server):
+    calls = "STREAM.INFO.>", "STREAM.NAMES", "STREAM.CREATE.>", "CONSUMER.CREATE.>"
+    allowed = json.dumps(["events", "$JS.FC.>", *("$JS.API." + call for call in calls)])
+    server = make_server('authorization { users: [ { user: "ann", password: "a", permissions: '
+                         f'{{ publish: {allowed}, subscribe: "_INBOX.>" }} }} ] }}').start()
+    round_trip(weir, nats(server, 'subject = "events"; user = "ann"; password = "a";'))
 
 
 def test_a_missing_right_fails_the_run(weir, make_server):
