@@ -114,8 +114,11 @@ static void report_fault(struct comparison *comparison, const struct sample *exp
     if (++comparison->faults > MOST_SHOWN)
         return;
     if (expected)
-        buffer_printf(report, "  %s: %s", expected->where, got ? "got " : "never came: ");
-    write_value(report, expected ? "" : "  not expected: ", (got ? got : expected)->record);
+        buffer_printf(report, "  %s: ", expected->where);
+    if (got)
+        write_value(report, expected ? "got " : "  not expected: ", got->record);
+    else if (expected)
+        write_value(report, "never came: ", expected->record);
     buffer_add_byte(report, '\n');
     if (expected && got)
         records_agree(comparison, NULL, expected->record.record, got->record.record);
@@ -135,8 +138,6 @@ static const struct sample *take(struct span *span) {
 /* Where one side has more records, its next is one too many if the other's next fits further on. */
 static bool is_surplus(struct leeway leeway, struct span expected, struct span got) {
     size_t surplus = GREATER(expected.count, got.count) - LESSER(expected.count, got.count);
-    if (!expected.count || !got.count)
-        return true;
     for (size_t i = 1; i <= surplus; i++)
         if (got.count > expected.count ? fits(leeway, expected.next, got.next + i)
                                        : fits(leeway, expected.next + i, got.next))
@@ -146,10 +147,11 @@ static bool is_surplus(struct leeway leeway, struct span expected, struct span g
 
 static void compare_in_order(struct comparison *comparison, struct span expected, struct span got) {
     while ((expected.count || got.count) && comparison->faults <= MOST_SHOWN) {
-        if (expected.count && got.count && fits(comparison->leeway, expected.next, got.next)) {
+        bool both = expected.count && got.count;
+        if (both && fits(comparison->leeway, expected.next, got.next)) {
             take(&expected);
             take(&got);
-        } else if (!is_surplus(comparison->leeway, expected, got)) {
+        } else if (both && !is_surplus(comparison->leeway, expected, got)) {
             report_fault(comparison, take(&expected), take(&got));
         } else if (got.count > expected.count) {
             report_fault(comparison, NULL, take(&got));

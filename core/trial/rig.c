@@ -31,37 +31,43 @@ static bool check_list(const struct rig *rig, weir_list names, const char *optio
     return true;
 }
 
-/* Has the source's own plugin say whether it is endless, and which format it would read. That is
- * all that is asked of its options, so they may name a secret that is not set. */
-static const weir_plugin *consult(struct rig *rig, struct setting *source,
-                                  struct context *context) {
-    struct setting *expanded = setting_put(&rig->arena, NULL, NULL, source);
-    struct setting *settings =
-        settings_expand(&rig->arena, expanded, &context->refusal) ? expanded : source;
-    const weir_plugin *plugin = options_find_plugin(context, settings, WEIR_SOURCE);
-    if (!plugin)
-        return NULL;
-    struct instance *instance =
-        instance_new(context, plugin, settings, setting_member(settings, "use")->text);
-    instance_configure(instance);
-    if (instance->setup.traits & WEIR_ENDLESS)
+/* Has the source's own plugin say whether it is endless, and which format it would read. Nothing
+ * else is asked of its options, so a secret that is not set stays as it is written. */
+static bool consult(struct rig *rig, struct setting *source, struct instance *instance) {
+    const struct setting *follow = setting_member(instance->settings, "follow");
+    instance->facts.endless = follow && follow->text && strcmp(follow->text, "true") == 0;
+    if (instance->facts.endless)
+        instance->setup.traits |= WEIR_ENDLESS;
+    struct problem *failure = &instance->context->failure;
+    if (!instance_configure(instance) && !follow)
+        return FAIL(failure,
+                    "%s; if that does not matter here, set `follow` to say whether %s is "
+                    "endless",
+                    failure->text, source->name);
+    if (instance->context->status == WEIR_OK && instance->setup.traits & WEIR_ENDLESS)
         setting_put_text(&rig->arena, source, "follow", "true");
     if (instance->setup.format && !setting_member(source, "format"))
         setting_put_text(&rig->arena, source, "format", instance->setup.format);
-    return plugin;
+    return true;
 }
 
 /* What is left are the options of the host and of the format. */
 static bool replace_source(struct rig *rig, struct setting *source, const struct scope *scope,
                            struct problem *problem) {
+    struct setting *settings = setting_put(&rig->arena, NULL, NULL, source);
+    if (!settings_expand(&rig->arena, settings, problem))
+        settings = source;
     struct ports ports = {&rig->arena};
     struct context *context =
         context_new(scope, &(weir_facts){.kind = WEIR_SOURCE, .stage = source->name}, &ports);
-    const weir_plugin *plugin = consult(rig, source, context);
+    const weir_plugin *plugin = options_find_plugin(context, settings, WEIR_SOURCE);
+    bool known = plugin && consult(rig, source,
+                                   instance_new(context, plugin, settings,
+                                                setting_member(settings, "use")->text));
     *problem = context->failure;
     context_free(context);
     free(ports.names.items);
-    if (!plugin)
+    if (!known)
         return false;
     for (const weir_option *option = plugin->options; option && option->name; option++)
         setting_remove(source, option->name);
@@ -77,6 +83,7 @@ static bool fill_table(struct rig *rig, struct setting *table, struct problem *p
                                "}, or let it read its source with real = \"%s\"",
                                table->name, table->name);
     setting_remove(table, "rows");
+    setting_put_text(&rig->arena, table, "follow", "false");
     struct action *action = VECTOR_PUSH(rig->table_rows) = ARENA_NEW(&rig->arena, struct action, 1);
     action->deed = DEED_SEND;
     stand_in_give(cast_add(&rig->cast, ROLE_TABLE, table->name, table->name), action);

@@ -131,12 +131,21 @@ def test_a_pipeline_touches_nothing_and_keeps_its_sources_options(weir):
 @pytest.mark.parametrize("source, fires", [
     ('use = "file"; path = "x.jsonl"; follow = true;', True), ('use = "file"; path = "x.jsonl";', False),
     ('use = "generate";', True), ('use = "generate"; count = 1;', False),
+    ('use = "http"; url = "http://127.0.0.1/${UNSET_KEY}"; interval = "1m";', True),
+    ('use = "http"; url = "http://127.0.0.1/${UNSET_KEY}";', False),
+    ('use = "generate"; count = "${UNSET_COUNT}"; follow = false;', False),
 ])
 def test_a_source_stays_endless_or_not(weir, source, fires):
     weir.write("p.conf", f"""sources = {{ s = {{ {source} time = "t"; time_unit = "s"; }}; }};
         transforms = {{ w = {{ use = "window"; size = "1s"; }}; }}; sinks = {{ o = {{ use = "file"; }}; }};""")
     play(weir, 'pipeline = "p.conf"; set = { w = { aggregate = { n = "count()"; }; }; };',
          "send = ( { t = 0; }, { t = 6; } );", f"expect = ( {'{ n = 1; }' if fires else ''} ); partial = true;")
+
+
+def test_whether_a_source_is_endless_is_never_guessed(weir):
+    weir.write("p.conf", 'sources = { s = { use = "generate"; count = "${UNSET_COUNT}"; }; };')
+    [message] = play(weir, 'pipeline = "p.conf";', "end = true;", exit=2)
+    assert message.startswith("p.conf:1: s: count: ") and "set `follow`" in message
 
 
 def test_tables_are_inline_or_real_and_last_through_a_restart(weir):
