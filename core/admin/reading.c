@@ -18,6 +18,19 @@ static void read_stage(struct stage_reading *reading, const struct account *acco
                                       account->done,   account->total,      reading->inputs};
     for (size_t i = 0; i < account->stage->inputs.count; i++)
         reading->inputs[i] = gauge_edge(account, account->stage->inputs.items[i], now);
+    /* Like an idle stream, one that has ended holds nothing back. */
+    reading->mark.idle |= gauge->mark.watermark == WEIR_TIME_END;
+}
+
+/* A stage passes no watermark on where nothing after it needs one. It shows that of the input that
+ * holds it back. */
+static void inherit_mark(struct stage_reading *readings, const struct stage *stage) {
+    struct mark *mark = &readings[stage->index].mark;
+    for (size_t i = 0; i < stage->inputs.count; i++) {
+        struct mark input = readings[stage->inputs.items[i].from->index].mark;
+        if (i == 0 || (input.idle == mark->idle ? input.watermark < mark->watermark : mark->idle))
+            *mark = input;
+    }
 }
 
 void reading_take(struct run_reading *reading, const struct plan *plan, struct engine *engine) {
@@ -38,8 +51,11 @@ void reading_take(struct run_reading *reading, const struct plan *plan, struct e
         reading->quiet = quiet_now(&engine->quiet);
         reading->behind = engine->quiet.behind && !engine->halted;
     }
-    for (size_t i = 0; i < plan->stages.count; i++)
+    for (size_t i = 0; i < plan->stages.count; i++) {
         read_stage(&reading->stages[i], &engine->accounts[i], reading->time);
+        if (!engine->accounts[i].marks_wanted)
+            inherit_mark(reading->stages, plan->stages.items[i]);
+    }
     pthread_mutex_unlock(&engine->lock);
 }
 
