@@ -15,10 +15,10 @@ const LONGEST_STEP = 5; // seconds between points that are still joined
 const square = (shapes) =>
   svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true }, shapes);
 
-/** The least of 1, 2, 5, 10, 20 and so on that leaves room above the value. @param {number} value */
+/** A round number a little above the value. @param {number} value */
 function ceiling(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return value > 0 ? unit * ([2, 5, 10].find((step) => step * unit > value * 1.05) ?? 20) : 1;
+  return value > 0 ? unit * ([2, 3, 5, 8, 10].find((step) => step * unit > value * 1.2) ?? 15) : 1;
 }
 
 /** @param {Series[]} series */

@@ -93,7 +93,7 @@ function node(pipeline, stage, isChosen, style) {
     html("strong", {}, stage.name),
     html("span", {}, pluginOf(stage)),
     html("small", {},
-      html("span", {}, stage.idle ? "idle" : `${format.percent(stage.busy)} busy`),
+      html("span", {}, stage.idle && stage.kind === "source" ? "idle" : `${format.percent(stage.busy)} busy`),
       rejected > 0 && html("span.bad", {}, `${format.short(rejected)} rejected`)),
     isBottleneck && html("mark", {}, "bottleneck"));
 }

@@ -87,6 +87,9 @@ function straighten(ranks, gap) {
       settle(rank, (slot) => pull(slot, [...slot.before, ...slot.after]), gap);
   // What follows only one thing lines up with it, which makes chains straight.
   for (const rank of ranks) settle(rank, (slot) => pull(slot, slot.before.length ? slot.before : slot.after), gap);
+  // An edge that has its end to itself bends only once, where it forks off.
+  const leadsAlone = (/** @type {Slot} */ slot) => slot.rank % 2 === 1 && slot.after[0].before.length === 1;
+  for (const rank of ranks) settle(rank, (slot) => (leadsAlone(slot) ? slot.after[0] : slot).across, gap);
 }
 
 /**

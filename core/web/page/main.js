@@ -13,6 +13,7 @@ import { summary } from "./summary.js";
 import { Watch } from "./watch.js";
 
 const PERIOD_MS = 1000;
+const LEAST_WIDTH = 200; // pixels
 
 /** @type {api.Listing[] | undefined} */ let pipelines;
 /** @type {Watch | undefined} */ let watch;
@@ -32,7 +33,8 @@ async function refresh() {
 }
 
 /** The width inside a panel's padding. @param {Element} panel */
-const roomIn = (panel) => panel.clientWidth - 2 * parseFloat(getComputedStyle(panel).paddingLeft);
+const roomIn = (panel) =>
+  Math.max(LEAST_WIDTH, panel.clientWidth - 2 * parseFloat(getComputedStyle(panel).paddingLeft));
 
 /** @param {Watch} watch @param {api.Pipeline} pipeline */
 function drawPipeline(watch, pipeline) {

@@ -8,6 +8,7 @@ import * as format from "./format.js";
 const METERS_PER_DEGREE = 111195;
 const LEAST_SPAN = 200; // metres
 const MARGIN = 24; // pixels
+const LETTER_WIDTH = 6.5; // pixels, about
 const HUES = 6; // as in figures.css
 const MOST_NAMED = 8;
 
@@ -56,6 +57,23 @@ function scaleBar(metersPerPixel, height) {
     svg("text", { x: 5, y: -5 }, meters < 1000 ? `${meters} m` : `${format.count(meters / 1000)} km`));
 }
 
+/**
+ * Writes each place's key beside it, unless an earlier one is in the way.
+ * @param {Place[]} places @param {(place: Place) => number[]} xy @param {number} width
+ */
+function names(places, xy, width) {
+  /** @type {{left: number, right: number, y: number}[]} */
+  const taken = [];
+  return places.map((place) => {
+    const [x, y] = xy(place), length = place.key.length * LETTER_WIDTH;
+    const left = x + 8 + length < width ? x + 8 : Math.max(4, x - 8 - length), right = left + length;
+    if (taken.some((box) => box.left < right && left < box.right && Math.abs(box.y - y) < 2 * LETTER_WIDTH))
+      return null;
+    taken.push({ left, right, y });
+    return svg("text", { x: left, y: y - 7 }, place.key);
+  });
+}
+
 /** @param {Place[]} all @param {string | undefined} chosen @param {number} width */
 function plot(all, chosen, width) {
   const height = Math.round(Math.min(340, width * 0.8)), { xy, metersPerPixel } = projection(all, width, height);
@@ -69,14 +87,12 @@ function plot(all, chosen, width) {
       svg("path.track", { d: some.map((track) => `M${track.map(xy).join("L")}h0`).join("") }),
       svg("path.fired", { d: fired }), svg("path.hole", { d: fired }), svg("path.now", { d: dots(some.map(last)) }));
   };
-  const names = tracks.map(last).filter(({ key }) => tracks.length <= MOST_NAMED || key === chosen).map((place) => {
-    const [x, y] = xy(place), isLeft = x > width / 2;
-    return svg("text", { x: x + (isLeft ? -8 : 8), y: y - 8, "text-anchor": isLeft ? "end" : "start" }, place.key);
-  });
+  const named = tracks.map(last).filter(({ key }) => tracks.length <= MOST_NAMED || key === chosen)
+    .sort((a, b) => Number(b.key === chosen) - Number(a.key === chosen));
   const label = `Tracks of ${format.plural(tracks.length, "key")}`;
   return svg("svg.map", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
     Array.from({ length: HUES }, (_, hue) => layer(tracks.filter((_, i) => i % HUES === hue), `hue${hue}`)),
-    names, scaleBar(metersPerPixel, height));
+    names(named, xy, width), scaleBar(metersPerPixel, height));
 }
 
 /** @param {Place[]} places @param {string | undefined} chosen the key on show @param {number} width in pixels */

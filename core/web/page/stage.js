@@ -24,7 +24,7 @@ const facts = (stage) => html("dl.facts", {},
   entry("Busy", format.percent(stage.busy)),
   entry("State", format.bytes(stage.state_bytes)),
   entry("Watermark, UTC", records.stamp(stage.watermark)),
-  entry("Lag", stage.idle ? "idle" : format.duration(stage.lag)));
+  entry("Lag", stage.idle && stage.kind === "source" ? "idle" : format.duration(stage.lag)));
 
 /** @param {Watch} watch @param {Stage} stage */
 function charts(watch, stage) {

@@ -68,7 +68,7 @@ function rejections(watch, pipeline) {
 
 /** @param {Pipeline} pipeline */
 function checkpoints({ checkpoints }) {
-  const last = checkpoints.at(-1), question = "How long do checkpoints take?";
+  const last = checkpoints.at(-1), question = "Last checkpoint";
   const figure = bars(checkpoints.map(({ number, time, duration, bytes }) => ({
     value: duration,
     label: `No. ${number} at ${format.moment(time)}: ${format.duration(duration)}, ${format.bytes(bytes)}`,
@@ -77,7 +77,7 @@ function checkpoints({ checkpoints }) {
   const longest = Math.max(...checkpoints.map((one) => one.duration));
   return card(question, "", format.duration(last.duration),
     [`No. ${format.count(last.number)} saved ${format.bytes(last.bytes)} at ${format.moment(last.time)}. ` +
-     `The longest here took ${format.duration(longest)}.`], figure);
+     `The longest of these took ${format.duration(longest)}.`], figure);
 }
 
 /** @param {Watch} watch @param {Pipeline} pipeline */
