@@ -28,7 +28,8 @@ struct flood {
 
 static enum log_level least_level;
 static void (*encoder)(weir_buffer *, const struct log_entry *);
-static bool progress_shown; /* under the lock of stderr */
+static pthread_mutex_t show_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool progress_shown; /* under that lock */
 static struct flood floods[FLOODS];
 static pthread_mutex_t flood_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -38,10 +39,10 @@ void log_configure(enum log_level least, void (*encode)(weir_buffer *, const str
 }
 
 static void show(const char *text, bool is_progress) {
-    flockfile(stderr);
+    pthread_mutex_lock(&show_lock);
     fprintf(stderr, "%s%s", progress_shown ? "\r\033[K" : "", text);
     progress_shown = is_progress;
-    funlockfile(stderr);
+    pthread_mutex_unlock(&show_lock);
 }
 
 void log_progress(const char *line) {
