@@ -1,10 +1,13 @@
 /* weir state */
+#include <dirent.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "engine/barrier.h"
+#include "io/disk.h"
 #include "state/export.h"
 
 struct task {
@@ -85,10 +88,25 @@ static bool reset(struct task *task) {
     return true;
 }
 
+/* Such as what a sink has not yet delivered. */
+static void list_own_files(struct vault *vault, weir_text stage, word_list *files) {
+    const char *name = arena_printf(&vault->arena, "stage-%.*s", (int)stage.size, stage.data);
+    DIR *folder = opendir(path_from(&vault->arena, vault->folder, name));
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
+            VECTOR_PUSH(*files) = path_from(&vault->arena, name, entry->d_name);
+    }
+    closedir(folder);
+}
+
 static bool back_up(struct task *task) {
     const weir_record *spaces = spaces_of(&task->vault);
     word_list files = {0};
     for (size_t i = 0; spaces && i < spaces->shape->count; i++) {
+        list_own_files(&task->vault, spaces->shape->names[i], &files);
         weir_value runs = value_member(spaces->values[i], "spilled");
         for (size_t j = 0; j < runs.size; j++) {
             weir_text name = weir_bytes(value_member(runs.items[j], "file"));

@@ -333,7 +333,12 @@ static bool copy_other(const struct vault *vault, const char *name, const char *
                        struct problem *problem) {
     char *from = formatted("%s/%s", vault->folder, name), *to = formatted("%s/%s", folder, name);
     int file = open(from, O_RDONLY | O_CLOEXEC);
-    bool copied = file < 0 ? disk_failed(problem, "read", from) : copy_file(file, to, problem);
+    struct arena arena = {0};
+    const char *place = path_folder(&arena, to);
+    bool copied = file < 0 ? disk_failed(problem, "read", from)
+                           : disk_make_folder(place, problem) && copy_file(file, to, problem) &&
+                                 disk_sync_folder(place, problem);
+    arena_free(&arena);
     if (file >= 0)
         close(file);
     free(from);

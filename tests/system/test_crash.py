@@ -5,13 +5,10 @@ and the real program resumes from that. CRASH_SEED chooses other power cuts.
 """
 import os
 import random
-import shlex
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from crash.disk import Disk, read_tree, write_tree
+from crash.disk import Disk, preload_shim, read_tree, write_tree
 from crash.job import Job, results
 from harness import eventually
 
@@ -21,11 +18,7 @@ OLD_REPORT = b"bus,window_start,window_end,boarded,records,lat,load,line\n"
 
 class Simulation:
     def __init__(self, home, follow):
-        shim = home / "shim.so"
-        subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O1", "-shared", "-fPIC", "-o", shim,
-                        Path(__file__).parent / "crash/shim.c", "-ldl"], check=True)
-        self.env = {"LD_PRELOAD": str(shim),
-                    "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+        self.env = preload_shim(home)
         self.job, self.trace, self.verdicts = Job(home, follow, count=120), home / "trace", {}
         self.blank = Disk({**self.job.files, **({} if follow else {"stops.csv": OLD_REPORT})})
 
@@ -99,10 +92,6 @@ def simulation(simulations, request):
     return simulations[request.param]
 
 
-def moments(disk):
-    return [disk.until(count) for count in range(len(disk.steps) + 1)]
-
-
 def describe(disk):
     last = disk.steps[-1:]
     return f"seed {SEED}, after step {len(disk.steps)}: {[(step.kind, step.names, step.site) for step in last]}"
@@ -116,7 +105,7 @@ def test_the_run_is_worth_crashing(simulation):
 
 def test_a_crash_at_any_step_changes_nothing(simulation):
     rng = random.Random(SEED)
-    for disk in moments(simulation.disk):
+    for disk in simulation.disk.moments():
         for how, tree in ("kill", disk.tree()), ("power cut", disk.power_cut()), ("partial cut", disk.power_cut(rng)):
             fault = simulation.fault_after(tree)
             assert not fault, f"{how}, {describe(disk)}"
@@ -125,11 +114,11 @@ def test_a_crash_at_any_step_changes_nothing(simulation):
 
 def test_a_power_cut_during_recovery_changes_nothing(simulation):
     """What the killed run had not synced, the next must not count on."""
-    rng, all_moments = random.Random(SEED), moments(simulation.disk)[1:]
+    rng, all_moments = random.Random(SEED), simulation.disk.moments()[1:]
     just_named = [disk for disk in all_moments if disk.steps[-1].kind == "mkdir" or publishes(disk.steps[-1])]
     for killed in just_named + rng.sample(all_moments, 6):
         resumed = simulation.resume(killed)
-        for disk in rng.choices(moments(resumed)[len(killed.steps):][:20], k=3) + [resumed]:
+        for disk in rng.choices(resumed.moments()[len(killed.steps):][:20], k=3) + [resumed]:
             fault = simulation.fault_after(disk.power_cut(rng))
             assert not fault, f"killed at step {len(killed.steps)}, {describe(disk)}"
         assert not simulation.fault_after_exit(resumed.power_cut()), describe(killed)
@@ -139,12 +128,12 @@ def test_every_fsync_is_needed(simulations):
     """With any one call site made a no-op, some power cut does harm. This also shows that the simulation can fail."""
     sites, needed = set(), set()
     for simulation in simulations.values():
-        killed = next(disk for disk in moments(simulation.disk)[1:] if publishes(disk.steps[-1]))
+        killed = next(disk for disk in simulation.disk.moments()[1:] if publishes(disk.steps[-1]))
         for run in simulation.disk, simulation.resume(killed):
             sites |= set(run.sites())
             needed |= {site for site in set(run.sites()) - needed
                        if simulation.fault_after_exit(run.power_cut_without(site))
-                       or any(simulation.fault_after(disk.power_cut_without(site)) for disk in moments(run))}
+                       or any(simulation.fault_after(disk.power_cut_without(site)) for disk in run.moments())}
     print(*sorted(sites), sep="\n")
     assert len(sites) >= 10 and sorted(sites - needed) == []
 

@@ -12,9 +12,12 @@
 #include "journal_block.h"
 
 enum {
-    BLOCK_SIZE = 128 * 1024,
-    SEGMENT_SIZE = 16 * 1024 * 1024,
+    BLOCK_SIZE = 128 * 1024
 };
+
+#ifndef SEGMENT_SIZE /* a test makes it tiny */
+#define SEGMENT_SIZE (UINT64_C(16) * 1024 * 1024)
+#endif
 
 struct bookmark {
     uint64_t passed, note, checksum;

@@ -5,9 +5,20 @@ then a power cut may keep or lose each on its own. A tree is a dict from names t
 """
 import copy
 import functools
+import os
+import shlex
 import shutil
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
+
+
+def preload_shim(folder):
+    """Builds the shim, and gives the environment that loads it."""
+    subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O1", "-shared", "-fPIC", "-o", folder / "shim.so",
+                    Path(__file__).parent / "shim.c", "-ldl"], check=True)
+    return {"LD_PRELOAD": str(folder / "shim.so"),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
 
 
 def read_tree(folder):
@@ -105,6 +116,9 @@ class Disk:
         earlier = copy.copy(self)
         earlier.steps = self.steps[:count]
         return earlier
+
+    def moments(self):
+        return [self.until(count) for count in range(len(self.steps) + 1)]
 
     def record(self, folder, trace, run):
         """Puts the tree in the folder, and adds the steps that `run` leaves in the file `trace`."""

@@ -5,6 +5,7 @@
  *     CRASH_FULL   from this many writes and creations on, the disk is full
  *     CRASH_SYNC   the fsync that fails, counting from 1
  *     CRASH_SLOW   the inode of a file that is read slowly, so that it spans several checkpoints
+ *     CRASH_PLUGIN the file of the one plugin that weir runs from a copy in memory
  *
  * No fsync reaches the real disk.
  */
@@ -131,6 +132,16 @@ int open64(const char *path, int flags, ...) {
     return (int)leave(descriptor);
 }
 
+static const char *path_at(int folder, const char *name, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "/proc/self/fd/%d/%s", folder, name);
+    return folder == AT_FDCWD || *name == '/' ? name : path;
+}
+
+int openat64(int folder, const char *name, int flags, ...) {
+    char path[PATH_MAX];
+    return open64(path_at(folder, name, path), flags, 0666);
+}
+
 int mkdir(const char *path, mode_t mode) {
     if (!trace) /* a sanitizer makes the folder for its log before anything else is ready */
         return mkdirat(AT_FDCWD, path, mode);
@@ -216,6 +227,15 @@ int unlink(const char *path) {
     return record_removal(path, REAL(unlink)(path));
 }
 
+/* The model has no sockets. */
+int unlinkat(int folder, const char *name, int flags) {
+    char path[PATH_MAX];
+    struct stat status;
+    if (fstatat(folder, name, &status, 0) == 0 && S_ISREG(status.st_mode))
+        return unlink(path_at(folder, name, path));
+    return REAL(unlinkat)(folder, name, flags);
+}
+
 int remove(const char *path) {
     enter(false);
     return record_removal(path, REAL(remove)(path));
@@ -259,7 +279,9 @@ int fsync(int descriptor) {
         Dl_info module;
         if (!dladdr(callers.addresses[i], &module))
             break;
-        put_bytes(module.dli_fname, strlen(module.dli_fname));
+        const char *file = strstr(module.dli_fname, "/fd/") ? getenv("CRASH_PLUGIN") : NULL;
+        file = file ? file : module.dli_fname;
+        put_bytes(file, strlen(file));
         put_number((char *)callers.addresses[i] - 1 - (char *)module.dli_fbase);
     }
     if (fails)
