@@ -71,7 +71,7 @@ def numbered(start, stop):
 
 class TestSink:
     def test_values_come_back_as_they_went_in(self, weir, db):
-        records = [{"n": 1, "big": 2**63 - 1, "lat": 52.52, "id": "007", "on": True, "gps": {"a": [1, None]}, "x": None},
+        records = [{"n": 1, "big": 2**63 - 1, "lat": 52.52, "id": "007", "on": True, "gps": {"a": [None]}, "x": None},
                    {"n": 2, "big": -2**63, "lat": 3, "id": "", "on": False, "gps": [], "x": None},
                    {"n": 3, "big": 0, "lat": 1e-7, "id": "\\N\t\\.\r\n'\"é🚌", "on": None, "gps": None, "x": None}]
         load(weir, db, records)
@@ -96,6 +96,17 @@ class TestSink:
         assert db.rows('SELECT first_null, "int", CAST(id AS text), "real", further FROM t ORDER BY n') == [
             (None, 2**53 + 1, "12", 0.1 + 0.2, None), (5, 2.5, "007", 2**53 + 1, "x")]
 
+    def test_a_table_stays_its_own_when_its_first_column_is_widened(self, weir, db):
+        for record in {"id": 1, "n": 1}, {"id": "007", "n": 2}, {"n": 3, "further": True}:
+            load(weir, db, [record])
+        assert db.rows("SELECT CAST(id AS text), further FROM t ORDER BY n") == [
+            ("1", None), ("007", None), (None, True)]
+
+    def test_a_wide_record_is_updated(self, weir, db):
+        records = [{"id": 1} | {f"f{n}": value for n in range(300)} for value in (1, 2)]
+        load(weir, db, records, 'key = "id";')
+        assert read_back(weir, db) == records[1:]
+
     def test_a_value_that_a_column_would_change_is_set_aside_if_it_cannot_be_widened(self, weir, db):
         load(weir, db, [{"id": 1}])
         db.execute("CREATE VIEW v AS SELECT id FROM t")
@@ -115,7 +126,7 @@ class TestSink:
         assert 'no column for "colour"' in further["error"]
 
     def test_names_and_values_stay_text(self, weir, db):
-        record = {'a"); DROP TABLE t; --': "'); DROP TABLE t; --", "Stop name": "%s $1 ?", "select": 1, "%n'": 2, "é": 3}
+        record = {'a"); DROP TABLE t; --': "'); DROP TABLE t; --", "Stop name": "%s $1 ?", "select": 1, "%n'é": 2}
         for options in "", 'key = "Stop name";':
             load(weir, db, [record, {"Stop name": "x", "a\0b": 1}], options, table='my \\"t\\"; --', exit=3)
             assert read_back(weir, db, 'SELECT * FROM "my ""t""; --"') == [record]

@@ -60,13 +60,14 @@ def test_what_is_new_or_odd_does_no_harm(weir):
 
 
 def test_bad_text_costs_one_record(weir):
-    assert [r["vehicle"] for r in read(weir, feed(vehicle(b"a"), vehicle(b"\xff"), vehicle(b"c")), exit=3)] == ["a", "c"]
+    records = read(weir, feed(vehicle(b"a"), vehicle(b"\xff"), vehicle(b"c")), exit=3)
+    assert [record["vehicle"] for record in records] == ["a", "c"]
     [error] = weir.rejected()
     assert "not UTF-8" in error["error"] and error["record"]["lat"] == 52.52
 
 
 def test_input_that_is_no_feed_is_one_error(weir):
-    for data, cause in [(b"<html>Too many requests</html>", "no GTFS Realtime feed"), (feed(vehicle())[:-1], "cut short"),
+    for data, cause in [(b"<html>Busy</html>", "no GTFS Realtime feed"), (feed(vehicle())[:-1], "cut short"),
                         (field(2, vehicle()), "no GTFS Realtime feed"), (feed(*[b""] * 200_000), "empty parts")]:
         assert read(weir, data, exit=3) == []
         [error] = weir.rejected()

@@ -1,5 +1,6 @@
 """The sqlite sink and source."""
 import os
+import shutil
 
 import pytest
 
@@ -29,14 +30,15 @@ def test_fields_that_differ_only_in_case_share_a_column(weir, db):
 
 
 def test_a_table_has_a_limit_to_its_columns(weir, db):
-    load(weir, db, [{f"{name}{n}": n for n in range(count)} for name, count in zip("abcd", (1500, 501, 2001, 500))], exit=3)
+    records = [{f"{name}{n}": n for n in range(count)} for name, count in zip("abcd", (1500, 501, 2001, 500))]
+    load(weir, db, records, exit=3)
     assert db.count() == 2 and len(db.columns()) == 2000
 
 
 def test_a_key_of_integers_takes_text_that_it_would_not_change(weir, db):
     load(weir, db, [{"line": 100}], 'key = "line";')
-    load(weir, db, [{"line": line} for line in ("M41", "100", "0100", "1-2")], 'key = "line";', exit=3)
-    assert db.rows("SELECT line FROM t ORDER BY rowid") == [(100,), ("M41",), ("1-2",)]
+    load(weir, db, [{"line": line} for line in ("M41", "100", "0100", "1-2", "E1")], 'key = "line";', exit=3)
+    assert db.rows("SELECT line FROM t ORDER BY rowid") == [(100,), ("M41",), ("1-2",), ("E1",)]
     assert [error["record"] for error in weir.rejected()] == [{"line": "0100"}]
 
 
@@ -94,8 +96,25 @@ def test_a_file_that_is_no_database_is_left_alone(weir, db):
     assert weir.text("rides.db") == "some text\n" * 100
 
 
+def test_a_source_reads_a_file_whose_writer_was_killed(weir, db):
+    live = Sqlite(weir.folder / "live.db")
+    with live.connect() as writer:
+        writer.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1); PRAGMA cache_size = 1;"
+                             "BEGIN; INSERT INTO t VALUES (zeroblob(1000000))")
+        for suffix in "", "-journal":
+            shutil.copy(f"{live.path}{suffix}", f"{db.path}{suffix}")
+    assert read_back(weir, db) == [{"n": 1}]
+
+
+def test_one_file_is_both_read_and_written(weir, db):
+    load(weir, db, numbered(0, 50_000))
+    weir.run(db.source().replace('use = "file"; path = "out.jsonl";', db.options + 'table = "copy";'), "--fresh")
+    assert db.count("copy") == 50_000
+
+
 def test_bytes_are_read_in_hex_and_bad_text_is_set_aside(weir, db):
-    db.execute("CREATE TABLE t (n, v); INSERT INTO t VALUES (1, x'00ff'), (2, CAST(x'ff' AS text)), (3, 9e999), (4, x'')")
+    db.execute("CREATE TABLE t (n, v);"
+               "INSERT INTO t VALUES (1, x'00ff'), (2, CAST(x'ff' AS text)), (3, 9e999), (4, x'')")
     weir.run(db.source(), exit=3)
     assert weir.records() == [{"n": 1, "v": "\\x00ff"}, {"n": 3, "v": None}, {"n": 4, "v": "\\x"}]
     assert 'column "v" is not UTF-8' in weir.rejected()[0]["error"]

@@ -6,9 +6,21 @@ enum {
 
 #define SHOWN(text) (int)((text).size < SHOWN_OF_NAME ? (text).size : SHOWN_OF_NAME), (text).data
 
+static bool mark_key(struct sql_sink *sink) {
+    for (size_t i = 0; sink->table.exists && i < sink->key.count; i++) {
+        const char *name = sink->key.items[i].field->name;
+        struct column *column = table_find(&sink->table, weir_str(name));
+        if (!column)
+            return link_fail(&sink->outbox.link, "table \"%s\" has no column for the key \"%s\"",
+                             sink->name, name);
+        column->is_key = true;
+    }
+    return true;
+}
+
 static bool describe(struct sql_sink *sink) {
     table_clear(&sink->table);
-    return sink->dialect->describe(sink);
+    return sink->dialect->describe(sink) && mark_key(sink);
 }
 
 /* Why the table cannot be given `count` more columns, one of them with this name; or NULL. */
@@ -17,7 +29,7 @@ static const char *objection_to(const struct sql_sink *sink, weir_text name, siz
     if (table->folds_case && table_find(table, name))
         return "another field's name differs from it only in case";
     if (table->exists && !table->grows)
-        return "weir adds columns only to a table that it created";
+        return "weir adds columns only to a table that it created and owns";
     if (table->count + count > sink->dialect->most_columns)
         return "it would have too many columns";
     if (name.size && memchr(name.data, '\0', name.size))
@@ -163,18 +175,6 @@ static bool carry_out(struct sql_sink *sink, struct delivery *delivery) {
     return !sink->dialect->annotate || sink->dialect->annotate(sink);
 }
 
-static bool mark_key(struct sql_sink *sink) {
-    for (size_t i = 0; sink->table.exists && i < sink->key.count; i++) {
-        const char *name = sink->key.items[i].field->name;
-        struct column *column = table_find(&sink->table, weir_str(name));
-        if (!column)
-            return link_fail(&sink->outbox.link, "table \"%s\" has no column for the key \"%s\"",
-                             sink->name, name);
-        column->is_key = true;
-    }
-    return true;
-}
-
 static bool needs_change(const struct table *table) {
     for (size_t i = 0; i < table->count; i++)
         if (table->columns[i].is_new || table->columns[i].is_narrow)
@@ -182,10 +182,20 @@ static bool needs_change(const struct table *table) {
     return false;
 }
 
-bool fit_table(struct sql_sink *sink, struct delivery *delivery) {
-    if (!describe(sink) || !mark_key(sink) || (sink->model && !plan_model(sink)))
+static bool plan(struct sql_sink *sink, struct delivery *delivery) {
+    if (!describe(sink) || (sink->model && !plan_model(sink)))
         return false;
     survey(sink, delivery);
-    return !needs_change(&sink->table) ||
-           (carry_out(sink, delivery) && describe(sink) && mark_key(sink));
+    return true;
+}
+
+bool fit_table(struct sql_sink *sink, struct delivery *delivery) {
+    const struct table *table = &sink->table;
+    if (!plan(sink, delivery))
+        return false;
+    /* Another sink may have changed the table meanwhile. */
+    if (needs_change(table) && table->exists && sink->dialect->lock &&
+        !(sink->dialect->lock(sink) && plan(sink, delivery)))
+        return false;
+    return !needs_change(table) || (carry_out(sink, delivery) && describe(sink));
 }

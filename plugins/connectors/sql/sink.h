@@ -38,6 +38,8 @@ struct dialect {
     bool (*execute)(void *self, const char *sql);
     /* Fills in the sink's table, which is clear. */
     bool (*describe)(void *self);
+    /* Keeps others from the table until the commit. Optional, if begin() does that. */
+    bool (*lock)(void *self);
     /* Why no column can have this name, or NULL. Optional. */
     const char *(*faults_name)(weir_text name);
     /* Follows the making of a table or of columns, which have `is_new`. Optional. */

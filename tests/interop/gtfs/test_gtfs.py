@@ -70,10 +70,12 @@ def test_a_trip_update_gives_a_record_for_each_stop(read):
 
 def test_an_alert(read):
     def wording(**texts):
-        return {"translation": [{"text": text, "language": tag.strip("_").replace("_", "-")} for tag, text in texts.items()]}
+        return {"translation": [{"text": text, "language": tag.strip("_").replace("_", "-")}
+                                for tag, text in texts.items()]}
 
     alert = {"alert": {"cause": "STRIKE", "effect": "DETOUR", "severity_level": "SEVERE", "url": wording(de="u"),
-                       "header_text": wording(de="Streik", en_GB="Strike"), "description_text": wording(de="d", _="plain"),
+                       "header_text": wording(de="Streik", en_GB="Strike"),
+                       "description_text": wording(de="d", _="plain"),
                        "active_period": [{"start": NOON}, {"start": 1, "end": 2}],
                        "informed_entity": [{"agency_id": "a", "route_id": "r", "route_type": 3, "direction_id": 1,
                                             "stop_id": "s"}, {"trip": TRIP}]}}

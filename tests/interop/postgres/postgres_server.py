@@ -35,7 +35,7 @@ class Postgres(Database):
         self.client_certificate, self.client_key = make_certificate(self.folder, "certified")
         for path in (self.folder, key) if self.owner else ():
             shutil.chown(path, **self.owner)
-        self.control("initdb", "--no-sync", "-U", "postgres", "-E", "UTF8", "--locale=C")
+        self.control("initdb", "--no-sync", "--auth=reject", "-U", "postgres", "-E", "UTF8", "--locale=C")
         (self.folder / "data/pg_hba.conf").write_text(RULES)
         with open(self.folder / "data/postgresql.conf", "a") as settings:
             settings.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"

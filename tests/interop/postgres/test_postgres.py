@@ -62,15 +62,18 @@ def test_what_postgres_cannot_hold_is_set_aside(weir, db):
 
 @pytest.mark.parametrize("options", ["", 'key = "id";'])
 def test_the_types_and_constraints_of_a_table_decide(weir, db, options):
-    db.execute("CREATE DOMAIN code AS varchar(3); CREATE TABLE stops (id int PRIMARY KEY); INSERT INTO stops VALUES (1);"
-               "CREATE TABLE t (serial int GENERATED ALWAYS AS IDENTITY, id int UNIQUE, a char(3), b code, at timestamptz,"
-               "stop int REFERENCES stops DEFERRABLE INITIALLY DEFERRED, tags text[], j jsonb)")
+    db.execute("CREATE DOMAIN code AS varchar(3);"
+               "CREATE TABLE stops (id int PRIMARY KEY); INSERT INTO stops VALUES (1);"
+               "CREATE TABLE t (serial int GENERATED ALWAYS AS IDENTITY, id int UNIQUE, a char(3), b code,"
+               "at timestamptz, tags text[], j jsonb,"
+               "stop int REFERENCES stops DEFERRABLE INITIALLY DEFERRED)")
     good = {"id": 0, "a": "abc", "b": "abc", "at": "2024-05-01 08:00", "stop": 1, "tags": "{a,b}", "j": {"a": "\\"}}
     faults = [{"a": "abcd"}, {"b": "abcd"}, {"at": "soon"}, {"stop": 2}, {"id": 2**40}, {"j": "{"}]
     bad = [good | {"id": n} | fault for n, fault in enumerate(faults, 1)]
     load(weir, db, [good, *bad], options, exit=3)
     assert [error["record"] for error in weir.rejected()] == bad
-    assert read_back(weir, db, "SELECT id, a, b, at, stop, tags, j FROM t") == [good | {"at": "2024-05-01T08:00:00.000Z"}]
+    records = read_back(weir, db, "SELECT id, a, b, at, stop, tags, j FROM t")
+    assert records == [good | {"at": "2024-05-01T08:00:00.000Z"}]
 
 
 def test_every_row_may_be_refused(weir, db):
@@ -89,7 +92,8 @@ def test_a_schema_a_view_and_a_name_in_another_case(weir, db):
 
 def test_values_are_read_with_their_types(weir, db):
     read_back(weir, db, "SELECT 1.50::numeric AS a, 'NaN'::float AS b, 0.1::real AS c, '\\x00ff'::bytea AS d, "
-                        "'2024-05-01 10:00:00.5+02'::timestamptz AS e, '2024-05-01 08:00:00.123456Z'::timestamptz AS f, "
+                        "'2024-05-01 10:00:00.5+02'::timestamptz AS e, "
+                        "'2024-05-01 08:00:00.123456Z'::timestamptz AS f, "
                         "'infinity'::timestamptz AS g, '2024-05-01'::date AS h, '[1.0]'::json AS i, 1e100::float AS j")
     assert weir.text() == ('{"a":1.50,"b":null,"c":0.1,"d":"\\\\x00ff","e":"2024-05-01T08:00:00.500Z",'
                            '"f":"2024-05-01T08:00:00.123456Z","g":"infinity","h":"2024-05-01","i":[1.0],"j":1e+100}\n')
@@ -136,7 +140,8 @@ def test_a_read_only_server_is_waited_for(weir, db):
 
 def test_a_frozen_server_holds_up_no_stop(weir, db):
     weir.write("in.jsonl", numbered(0, 3))
-    process = weir.start(db.sink(source=FOLLOW).replace("sinks = {", 'sinks = { out = { use = "file"; path = "out.jsonl"; };'))
+    witness = 'sinks = { out = { use = "file"; path = "out.jsonl"; };'
+    process = weir.start(db.sink(source=FOLLOW).replace("sinks = {", witness))
     db.await_count(3)
     thaw = db.freeze()
     try:
@@ -166,14 +171,19 @@ def test_passwords_and_rights(weir, db):
                     f'url = "host=127.0.0.1 port=PORT dbname=postgres user=rider password={PASSWORD}";'):
         assert "s3cr" not in load_as(weir, db, options) + weir.command("check", "pipeline.conf").stdout
     assert db.count() == 7
+    db.execute("ALTER TABLE t RENAME n TO m")
+    assert 'no column for "n"' in load_as(weir, db, login, exit=3)
+    db.execute("ALTER TABLE t RENAME m TO n")
     db.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t WITH CHECK (n = 1)")
     assert "row-level security" in load_as(weir, db, login, exit=3) and db.count() == 8
 
 
 @pytest.mark.parametrize("url", ["postgresql://u:hun@ter2@localhost/d", "postgresql://u:hun/ter2@localhost/d",
-                                 "postgresql://u:hun%ter2@localhost/d", "password=hun ter2", "mysql://u:hunter2@localhost"])
+                                 "postgresql://u:hun%ter2@localhost/d", "password=hun ter2",
+                                 "mysql://u:hunter2@localhost"])
 def test_a_bad_url_is_a_mistake_and_is_not_shown(weir, url):
-    weir.write("pipeline.conf", pipeline().replace('"file"; path = "out.jsonl"', f'"postgres"; url = "{url}"; table = "t"'))
+    sink = f'"postgres"; url = "{url}"; table = "t"'
+    weir.write("pipeline.conf", pipeline().replace('"file"; path = "out.jsonl"', sink))
     message = weir.command("check", "pipeline.conf", exit=2).stderr
     assert "pipeline.conf:3:" in message and "hun" not in message and "ter2" not in message
 

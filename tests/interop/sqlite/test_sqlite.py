@@ -25,7 +25,8 @@ def test_kills_lose_and_repeat_nothing(weir, db, mode):
 
 def test_the_shell_reads_what_weir_wrote(weir, db):
     load(weir, db, [{"bus": "007", "n": 2**53 + 1, "gps": {"lat": 52.5}}])
-    assert shell(db, "SELECT bus, n, gps ->> 'lat', delivered FROM t, weir_deliveries") == "007|9007199254740993|52.5|1\n"
+    row = shell(db, "SELECT bus, n, gps ->> 'lat', delivered FROM t, weir_deliveries")
+    assert row == "007|9007199254740993|52.5|1\n"
 
 
 def test_a_table_is_refreshed_though_its_database_never_rests(weir, db):

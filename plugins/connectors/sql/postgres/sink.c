@@ -100,7 +100,8 @@ enum description {
 };
 
 static const char description[] =
-    "SELECT obj_description(c.oid, 'pg_class') = '" GROWS_MARK "',"
+    "SELECT obj_description(c.oid, 'pg_class') = '" GROWS_MARK "'"
+    "    AND pg_has_role(c.relowner, 'USAGE'),"
     "  c.relkind <> 'v' AND NOT c.relhasrules AND NOT row_security_active(c.oid),"
     "  attname, format_type(atttypid, atttypmod),"
     "  (WITH RECURSIVE chain (type, depth) AS (SELECT atttypid, 0 UNION ALL"
@@ -136,6 +137,11 @@ static bool describe(void *self) {
         column->has_default = is_true(result, row, HAS_DEFAULT);
     }
     return true;
+}
+
+static bool lock(void *self) {
+    struct sql_sink *sink = self;
+    return execute(self, SQL_BEGIN(&sink->sql, "LOCK TABLE %s", sink->target.data));
 }
 
 static const char *faults_name(weir_text name) {
@@ -205,6 +211,7 @@ static const struct dialect dialect = {
     .begin = begin,
     .execute = execute,
     .describe = describe,
+    .lock = lock,
     .faults_name = faults_name,
     .annotate = annotate,
     .keeps = keeps,

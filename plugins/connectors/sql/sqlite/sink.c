@@ -1,4 +1,5 @@
 /* The sink `sqlite`. */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "database.h"
@@ -120,20 +121,23 @@ static bool describe(void *self) {
 
 /* Whether a column of numbers might turn this text into one. */
 static bool is_like_number(weir_text text) {
-    char before = ' ';
-    for (size_t i = 0; i < text.size; before = text.data[i++]) {
-        const char *allowed = strchr("eE \t\n\v\f\r", before) ? "+-0123456789.eE \t\n\v\f\r"
-                                                              : "0123456789.eE \t\n\v\f\r";
-        if (!text.data[i] || !strchr(allowed, text.data[i]))
+    bool has_digit = false, may_be_sign = true;
+    for (size_t i = 0; i < text.size; i++) {
+        int byte = (uint8_t)text.data[i];
+        bool is_exponent = has_digit && tolower(byte) == 'e';
+        if (!isdigit(byte) && !isspace(byte) && byte != '.' && !is_exponent &&
+            !(may_be_sign && (byte == '+' || byte == '-')))
             return false;
+        has_digit |= isdigit(byte) != 0;
+        may_be_sign = is_exponent || isspace(byte);
     }
-    return text.size;
+    return has_digit;
 }
 
 /* Whether text is just how an integer is spelt, so that as a key it is that integer. */
 static bool spells_integer(weir_text text) {
     size_t digits = 0;
-    while (digits < text.size && text.data[digits] >= '0' && text.data[digits] <= '9')
+    while (digits < text.size && isdigit((uint8_t)text.data[digits]))
         digits++;
     return digits == text.size && digits < sizeof "999999999999999999" &&
            (digits == 1 || *text.data != '0');
@@ -150,8 +154,7 @@ static bool keeps(const struct column *column, struct cell cell) {
     return cell.kind != KIND_EXACT && cell.kind != KIND_LONG;
 }
 
-/* SQLite cannot change a type, so the values move to a column that has none and converts nothing.
- */
+/* SQLite cannot change a type, so the values move to a column with none, which keeps anything. */
 static bool widen(void *self, const struct column *column, weir_buffer *objection) {
     struct sql_sink *sink = self;
     const struct database *database = &((const struct sqlite_sink *)self)->database;

@@ -118,10 +118,12 @@ static void run_query(struct sql_source *source, const struct database *database
     sqlite3_finalize(statement);
 }
 
+/* Only a connection that may write can roll back what a killed writer left behind. */
 static void session(void *self) {
     struct sqlite_source *sqlite = self;
     struct database database;
-    if (database_open(&database, &sqlite->source.link, sqlite->path, SQLITE_OPEN_READONLY))
+    if (database_open(&database, &sqlite->source.link, sqlite->path, SQLITE_OPEN_READWRITE) &&
+        database_execute(&database, "PRAGMA query_only = on"))
         run_query(&sqlite->source, &database);
     database_close(&database);
 }
