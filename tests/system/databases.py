@@ -240,6 +240,7 @@ def survive_kills(weir, db, midway=None, share=1):
 
     conf = db.sink(source=FOLLOW)
     kill_often(weir, conf, feed, db.count, midway, round(KILLS * share), window=0.05)
+    feed()
     total = next(starts)
     process = weir.start(conf)
     db.await_count(total - total // 100)
