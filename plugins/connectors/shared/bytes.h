@@ -57,7 +57,8 @@ static inline uint64_t bytes_take_number(weir_text *rest) {
 /* Text after its size. It may be NULL. */
 static inline void bytes_add_sized(weir_buffer *buffer, weir_text text) {
     bytes_add_number(buffer, text.data ? text.size + 1 : 0);
-    bytes_add(buffer, text);
+    if (text.data)
+        bytes_add(buffer, text);
 }
 
 static inline weir_text bytes_take_sized(weir_text *rest) {
