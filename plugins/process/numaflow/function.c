@@ -58,7 +58,7 @@ weir_status site_configure(struct site *site, weir_host *host, const struct prog
 }
 
 const char *site_name(const struct site *site, const struct program *program) {
-    return site->socket ? site->socket : program->command.items->text;
+    return site->socket ? site->socket : program_name(program);
 }
 
 static bool path_in(char path[PATH_MAX], weir_text folder, const char *name) {

@@ -17,6 +17,15 @@ enum {
     PIECE = 64 * 1024,
     /* A message that is being read never comes near this. */
     MOST_UNREAD = 2 * LONGEST_FRAME,
+    /* Python writes each message by itself, and waking for each would cost more than all else. So
+     * after this many short reads, ever more milliseconds' worth are left to gather. */
+    TRICKLE = 4,
+    SHORT_READ = 16 * 1024,
+    LONGEST_GATHERING = 10,
+    /* Answers are kept until they are complete, so a function that never ends one must be cut off.
+     * Each message counts with what it costs to keep. */
+    MOST_HEARD = 1024 * 1024 * 1024,
+    MESSAGE_COST = 256,
 };
 
 static struct call *call_of(nghttp2_session *session, int32_t stream) {
@@ -145,6 +154,11 @@ void grpc_close(struct grpc *grpc) {
     *grpc = (struct grpc){0};
 }
 
+bool grpc_is_alive(struct grpc *grpc) {
+    return poll(&(struct pollfd){grpc->socket, POLLRDHUP}, 1, 0) <= 0 ||
+           child_blame(grpc->child, "closed the connection");
+}
+
 static nghttp2_nv header(const char *name, const char *value) {
     return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value)};
 }
@@ -183,6 +197,8 @@ bool grpc_send(struct call *call, const ProtobufCMessage *message) {
     if (size > LONGEST_FRAME)
         return false;
     resume(call);
+    call->grpc->trickle = 0;
+    call->heard = 0;
     protobuf_c_message_pack(message, frames_add(&call->out, (uint32_t)size));
     return true;
 }
@@ -213,6 +229,15 @@ static bool write_out(struct grpc *grpc) {
     }
 }
 
+static void note_read(struct grpc *grpc, size_t size) {
+    if (size == PIECE)
+        grpc->trickle = 0;
+    else if (size >= SHORT_READ)
+        grpc->trickle -= grpc->trickle > 0;
+    else
+        grpc->trickle += grpc->trickle < TRICKLE + LONGEST_GATHERING;
+}
+
 static bool read_in(struct grpc *grpc) {
     uint8_t bytes[PIECE];
     ssize_t size = recv(grpc->socket, bytes, sizeof bytes, 0);
@@ -220,6 +245,7 @@ static bool read_in(struct grpc *grpc) {
         return true;
     if (size <= 0)
         return child_blame(grpc->child, "closed the connection");
+    note_read(grpc, (size_t)size);
     size = nghttp2_session_mem_recv(grpc->session, bytes, (size_t)size);
     return size >= 0 || refuse(grpc, size);
 }
@@ -230,6 +256,8 @@ static bool pump(struct grpc *grpc) {
         return false;
     if (!nghttp2_session_want_read(grpc->session))
         return child_blame(grpc->child, "does not speak gRPC, or has stopped");
+    if (grpc->trickle > TRICKLE)
+        poll(NULL, 0, grpc->trickle - TRICKLE);
     struct pollfd watched[] = {
         {grpc->socket, frames_left(&grpc->unsent) ? POLLIN | POLLOUT : POLLIN},
         {grpc->interrupt, POLLIN},
@@ -247,7 +275,9 @@ static bool await_frame(struct call *call, weir_text *frame) {
     for (;;) {
         switch (frames_next(&call->in, frame)) {
         case FRAME_WHOLE:
-            return true;
+            call->heard += frame->size + MESSAGE_COST;
+            return call->heard <= MOST_HEARD ||
+                   child_blame(call->grpc->child, "sent an answer of over 1 GB");
         case FRAME_TOO_LONG:
             return child_blame(call->grpc->child, "sent a message of over " LONGEST_FRAME_TEXT);
         case FRAME_COMPRESSED:

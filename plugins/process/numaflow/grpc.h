@@ -20,6 +20,7 @@ struct grpc {
     int socket;
     int interrupt; /* a descriptor that ends every wait once it is readable, or -1 */
     struct frames unsent;
+    int trickle; /* short reads less long ones, since a message was queued */
 };
 
 /* Zero it at first. It must not move, and must outlast its connection or end before it does. */
@@ -27,6 +28,7 @@ struct call {
     struct grpc *grpc;
     int32_t stream;
     struct frames out, in;
+    size_t heard;  /* since the last message was queued */
     bool finished; /* by this side */
     bool ended;    /* by the server */
     bool succeeded;
@@ -36,6 +38,8 @@ struct call {
 /* Gives 0, or an errno and blames nobody. `path` may be of any length. */
 int grpc_connect(struct grpc *grpc, struct child *child, const char *path, int interrupt);
 void grpc_close(struct grpc *grpc);
+/* Whether the server is still there. Does not wait. */
+bool grpc_is_alive(struct grpc *grpc);
 
 bool grpc_call(struct grpc *grpc, struct call *call, const char *method);
 void call_free(struct call *call);

@@ -167,11 +167,15 @@ static void deliver(struct map *map, weir_host *host, const weir_row *row,
 
 static size_t exchange(void *self, weir_host *host, struct replica *replica, const weir_row *rows,
                        size_t count) {
-    struct batch batch = {host, replica->data, weir_scratch(host, count * sizeof(struct answer))};
+    struct mapper *mapper = replica->data;
+    replica->untouched = !grpc_is_alive(&mapper->function.grpc);
+    if (replica->untouched)
+        return 0;
+    struct batch batch = {host, mapper, weir_scratch(host, count * sizeof(struct answer))};
     do
         ask(self, &batch, rows, count);
     while (batch.open && take_response(&batch));
-    batch.mapper->first_id += count;
+    mapper->first_id += count;
     size_t done = 0;
     for (; done < batch.asked && !batch.answers[done].open; done++)
         deliver(self, host, &rows[done], &batch.answers[done]);

@@ -124,7 +124,6 @@ static void stop(void *self, struct replica *replica) {
     call_free(&reducer->call);
 }
 
-/* False if a record is too long. */
 static bool send_window(struct reduce *reduce, weir_host *host, struct call *call) {
     Nf__Time start = time_to_wire(reduce->firing->start), end = time_to_wire(reduce->firing->end);
     Nf__Window window = {PROTOBUF_C_MESSAGE_INIT(&nf__window__descriptor), &start, &end,
@@ -140,7 +139,8 @@ static bool send_window(struct reduce *reduce, weir_host *host, struct call *cal
         entry.key = keys;
         request.datum = datum_fill(&reduce->datum, &entry, time);
         if (!grpc_send(call, &request.base))
-            return false;
+            return child_blame(call->grpc->child,
+                               "cannot take a record of over " LONGEST_FRAME_TEXT);
         operation.event = NF__OPERATION__EVENT__APPEND;
     }
     grpc_finish(call);
@@ -168,13 +168,13 @@ static size_t exchange(void *self, weir_host *host, struct replica *replica, con
                        size_t count) {
     struct reduce *reduce = self;
     struct reducer *reducer = replica->data;
+    struct grpc *grpc = &reducer->function.grpc;
     weir_buffer results = {0};
     call_free(&reducer->call);
-    bool answered =
-        grpc_call(&reducer->function.grpc, &reducer->call, "/reduce.v1.Reduce/ReduceFn") &&
-        (send_window(reduce, host, &reducer->call) ||
-         child_blame(&replica->child, "cannot take a record of over " LONGEST_FRAME_TEXT)) &&
-        receive_results(&reducer->call, host, &results);
+    replica->untouched =
+        !grpc_is_alive(grpc) || !grpc_call(grpc, &reducer->call, "/reduce.v1.Reduce/ReduceFn");
+    bool answered = !replica->untouched && send_window(reduce, host, &reducer->call) &&
+                    receive_results(&reducer->call, host, &results);
     for (size_t i = 0; answered && i < results.size / sizeof(Nf__Result *); i++)
         result_deliver(&reduce->labels, host, ((Nf__Result **)results.data)[i], row, give, reduce);
     bytes_free(&results);

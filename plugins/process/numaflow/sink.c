@@ -176,7 +176,8 @@ static bool exchange(struct sink *sink, struct pending *batch, size_t count) {
 
 static struct attempt attempt(void *self, size_t first, size_t count) {
     struct sink *sink = self;
-    bool is_ready = sink->child.running ? !child_has_ended(&sink->child) : start_function(sink);
+    bool is_ready =
+        sink->child.running ? grpc_is_alive(&sink->function.grpc) : start_function(sink);
     if (is_ready && exchange(sink, sink->pending + first, count))
         return (struct attempt){count};
     sink->outbox.link.down = true;

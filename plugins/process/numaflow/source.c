@@ -149,15 +149,14 @@ static void session(void *self) {
     for (int64_t pause = 0; pause >= 0 && link_wait(link, -1, 0, (int)pause) == 0;) {
         if (connect_to_function(source)) {
             spool_add(&source->spool, &(struct message){0});
-            while (take_batch(source))
+            while (!weir_stopping(link->host) && take_batch(source))
                 continue;
         }
-        function_end(&source->function, &source->child, !link->closing);
+        bool is_over = link->closing || weir_stopping(link->host);
+        function_end(&source->function, &source->child, !is_over);
         call_free(&source->reads);
         call_free(&source->acks);
-        if (weir_stopping(link->host))
-            break;
-        pause = link->closing ? 0 : program_failed(&source->program, source->child.fate);
+        pause = is_over ? -1 : program_failed(&source->program, source->child.fate);
     }
     link_interrupt(link);
 }

@@ -112,8 +112,8 @@ static bool leave_mounts(const struct view *view) {
 
 /* The current folder stays the real /var when that is covered, so relative names still reach it. */
 static bool cover_var(const struct view *view) {
-    int here = open(".", O_PATH | O_CLOEXEC);
-    if (here < 0 || chdir(VAR) != 0 || mount(view->folder, VAR, NULL, MS_BIND, NULL) != 0)
+    int here = open(".", O_PATH | O_CLOEXEC); /* the user may have no right to it */
+    if (chdir(VAR) != 0 || mount(view->folder, VAR, NULL, MS_BIND, NULL) != 0)
         return false;
     for (size_t at = 0; at < view->mounts.size;) {
         const char *path = view->mounts.data + at;
@@ -121,7 +121,7 @@ static bool cover_var(const struct view *view) {
             return false;
         at += strlen(path) + 1;
     }
-    return fchdir(here) == 0;
+    return here < 0 || fchdir(here) == 0;
 }
 
 int view_enter(void *data) {

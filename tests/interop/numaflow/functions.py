@@ -26,7 +26,8 @@ def described(keys, datum):
 def obey(kind, keys, datum):
     """The messages that a record's `give` asks for, or else the record with what came with it."""
     record = json.loads(datum.value)
-    time.sleep(record.get("sleep", 0))
+    if "sleep" in record:
+        time.sleep(record["sleep"])
     if "read" in record:
         record["read"] = json.loads(Path("/var/numaflow/side-inputs", record["read"]).read_text())
     if "list" in record:
