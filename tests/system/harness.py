@@ -70,13 +70,13 @@ class Weir:
             self.write("pipeline.conf", conf)
         return self.command("run", "pipeline.conf", *arguments, **options)
 
-    def start(self, conf=None, *arguments, **options):
+    def start(self, conf=None, *arguments, path="pipeline.conf", **options):
         """The same in the background, with standard error in the file "stderr"."""
         if conf is not None:
             self.write("pipeline.conf", conf)
         options = {"stdin": subprocess.DEVNULL, **options}
         with open(self.folder / "stderr", "ab") as stderr:
-            self.started.append(subprocess.Popen([self.program, "run", "pipeline.conf", *map(str, arguments)],
+            self.started.append(subprocess.Popen([self.program, "run", path, *map(str, arguments)],
                                                  cwd=self.folder, stderr=stderr, **options))
         return self.started[-1]
 

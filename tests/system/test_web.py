@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, eventually
+from harness import ROOT, T0, eventually
 from ui import Ui
 
 CONF = ('sources = { numbers = { use = "generate"; rate = 10; }; };\n'
@@ -92,7 +92,7 @@ def test_a_token_guards_all_but_the_page_and_health(weir):
     assert statuses(ui, {"Authorization": f"bearer {TOKEN}", "Host": "weir.example"}, PRIVATE) == {200}
     assert statuses(ui, {**BEARER, "Origin": "http://other.example"}, PRIVATE) == {403}
     assert statuses(ui, {}, [*PRIVATE, f"/metrics?token={TOKEN}", "/healthz/../metrics", "/nothing"]) == {401}
-    for wrong in "Bearer", TOKEN, f"Basic {TOKEN}", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN}=", f"Bearer {TOKEN.upper()}":
+    for wrong in TOKEN, f"Basic {TOKEN}", *(f"Bearer {text}" for text in ("", TOKEN[:-1], f"{TOKEN}=", TOKEN.upper())):
         assert statuses(ui, {"Authorization": wrong}, PRIVATE) == {401}, wrong
     assert ui.request("/metrics").headers["WWW-Authenticate"] == "Bearer"
     weir.stop(ui.process)
@@ -121,7 +121,8 @@ def test_nothing_runs_with_a_bad_address_or_token(weir, address, token, message)
 def test_a_port_in_use_is_named(weir):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"cannot listen on 127.0.0.1:{port}: Address already in use" in weir.run(CONF, "--ui", port, exit=2).stderr
+        stderr = weir.run(CONF, "--ui", port, exit=2).stderr
+    assert f"cannot listen on 127.0.0.1:{port}: Address already in use" in stderr
 
 
 def test_silent_connections_are_limited_and_do_not_hold_up_the_end(weir):
@@ -132,6 +133,19 @@ def test_silent_connections_are_limited_and_do_not_hold_up_the_end(weir):
         silent[0].sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
         assert re.match(rb"HTTP/1\.[01] 200", silent[0].recv(100))
         weir.stop(ui.process)
+
+
+def test_every_stage_has_a_watermark_and_an_ended_source_holds_none_back(weir):
+    weir.write("in.jsonl", [{"ts": T0}])
+    ui = Ui(weir, """sources = { live = { use = "file"; path = "in.jsonl"; follow = true; time = "ts"; };
+                                 once = { use = "generate"; count = 0; }; };
+                     transforms = { minutes = { use = "window"; from = ["once", "live"]; size = "1m";
+                                                aggregate = { n = "count()"; }; }; };
+                     sinks = { out = { use = "file"; from = "minutes"; path = "out.jsonl"; }; };""")
+    active = ("2024-05-01T07:59:54.999Z", False)
+    eventually(lambda: {stage["name"]: (stage["watermark"], stage["idle"])
+                        for stage in ui.json("/api/pipeline")["stages"]}
+               == {"live": active, "once": (None, True), "minutes": active, "out": active})
 
 
 def test_the_library_is_loaded_only_for_the_page(weir):

@@ -10,12 +10,12 @@ from harness import eventually
 class Ui:
     """Starts weir on a port that it picks itself, and waits until it listens."""
 
-    def __init__(self, weir, conf, *arguments, address="0", token=None):
+    def __init__(self, weir, conf, *arguments, address="0", token=None, **options):
         environment = {name: value for name, value in os.environ.items() if name != "WEIR_UI_TOKEN"}
         if token is not None:
             environment["WEIR_UI_TOKEN"] = token
         weir.write("stderr", "")
-        self.process = weir.start(conf, "--ui", address, *arguments, env=environment)
+        self.process = weir.start(conf, "--ui", address, *arguments, env=environment, **options)
         eventually(lambda: "http://" in weir.text("stderr") or self.process.poll() is not None, "the page's address")
         assert self.process.poll() is None, weir.text("stderr")
         self.port = int(re.search(r"http://\S+:(\d+)/", weir.text("stderr"))[1])

@@ -40,9 +40,9 @@ export class Failure extends Error {
 
 /**
  * The token lasts as long as the tab. A cookie would also go to every other port of this host.
- * @param {string} token
+ * @param {string} token in which what cannot stand in a header makes it a wrong one
  */
-export const setToken = (token) => sessionStorage.setItem("token", token);
+export const setToken = (token) => sessionStorage.setItem("token", token.replace(/[^!-~]/g, "?"));
 export const hasToken = () => sessionStorage.getItem("token") !== null;
 
 /**

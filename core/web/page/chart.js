@@ -1,7 +1,6 @@
 // Small charts. They are drawn in a square of 100 that stretches to fit, with their text outside it.
 
 import { html, svg } from "./dom.js";
-import * as format from "./format.js";
 
 /**
  * @typedef {{time: number, value: number?}} Point in seconds
@@ -77,6 +76,7 @@ export function bars(items, slots) {
 /** @param {string} title @param {Series[]} series @param {(value: number) => string} print */
 export function chart(title, series, print) {
   const { span, top } = extent(series);
+  const ago = span < 100 ? `${Math.round(span)} s ago` : `${Math.round(span / 30) / 2} min ago`;
   const legend = series.map(({ name, tone, points }) => {
     const latest = points.at(-1)?.value ?? null;
     return html(`span.legend.${tone}`, {}, name, html("b", {}, latest === null ? "–" : print(latest)));
@@ -84,5 +84,5 @@ export function chart(title, series, print) {
   return html("figure.chart", {},
     html("figcaption", {}, html("h3", {}, title), legend),
     html("div.plot", {}, html("span", {}, print(top)), curves(series)),
-    html("div.axis", {}, html("span", {}, `${format.duration(Math.round(span))} ago`), html("span", {}, "now")));
+    html("div.axis", {}, html("span", {}, ago), html("span", {}, "now")));
 }

@@ -11,12 +11,12 @@ import { pluginOf, rejectedBy } from "./stages.js";
 
 const PRESSED = 0.5; // the pressure from which an edge is marked
 const NARROW = 640; // pixels; below it the graph runs downwards
-const LEAST_SCALE = 0.72; // a graph that still does not fit scrolls
+const LEAST_SCALE = 0.7; // a graph that still does not fit scrolls
 const ARROW = 7;
 
 // Sizes in pixels as [along, across], and the least and most room between two ranks.
 const RIGHTWARDS = { node: [156, 70], label: [88, 54], gap: 14, room: [24, 64] };
-const DOWNWARDS = { node: [70, 148], label: [54, 88], gap: 14, room: [22, 22] };
+const DOWNWARDS = { node: [70, 144], label: [54, 88], gap: 14, room: [28, 28] };
 
 /** @param {Pipeline} pipeline @param {number} width */
 function arrange(pipeline, width) {

@@ -55,7 +55,7 @@ function openWindows(windows, watermark) {
     start && end && html("div.timeline", { "aria-hidden": true },
       html("div", { style: `left:${at(start)};right:calc(100% - ${at(end)})` }),
       watermark && html("i", { style: `left:${at(watermark)}` })),
-    html("div.waits", {}, html("span", {}, "Waits for"),
+    html("div.waits", {}, html("span", {}, waiting_for.length > 1 ? "Waits for any of" : "Waits for"),
       html("ul", {}, waiting_for.map((reason) => html("li", {}, reason)))))));
 }
 
@@ -76,9 +76,9 @@ function keyState(key, { watermark, held, timers, state, stateJson }) {
 
 /** @param {StageWatch} watch @param {boolean} isRunning */
 export function keys(watch, isRunning) {
-  if (!watch.keys)
-    return nothing(isRunning ? "The stage has not answered yet." : "Keys can be seen only while the pipeline runs.");
+  if (!isRunning) return nothing("Keys can be seen only while the pipeline runs.");
+  if (!watch.keys) return nothing("The stage has not answered yet.");
   return html("div.keys", {}, picker(watch, watch.keys),
     watch.key && watch.keyState ? keyState(watch.key, watch.keyState)
-      : nothing(watch.key ? "Nothing is known of this key." : "No key has any state now."));
+      : nothing(watch.key ? "The stage has not answered for this key." : "No key has any state now."));
 }

@@ -60,36 +60,39 @@ function untangle(ranks) {
   return best;
 }
 
+/** @param {Slot[]} rank @param {number} gap */
+const breadthOf = (rank, gap) => rank.reduce((sum, slot) => sum + slot.size + gap, -gap);
+
 /**
- * Moves a rank's slots as near to where they want to be as their order and sizes allow. Slots that
- * would collide form a block, which goes to the mean of their wishes.
- * @param {Slot[]} rank @param {(slot: Slot) => number} wish @param {number} gap
+ * Moves a rank's slots as near to where they want to be as their order, their sizes and the graph's
+ * breadth allow. Slots that would collide form a block, which goes to the mean of their wishes.
+ * @param {Slot[]} rank @param {(slot: Slot) => number} wish @param {{gap: number, breadth: number}} room
  */
-function settle(rank, wish, gap) {
+function settle(rank, wish, { gap, breadth }) {
   /** @type {number[][]} */
   const blocks = [];
-  let used = 0;
-  const offsets = rank.map((slot) => (used += slot.size + gap) - slot.size / 2);
+  const offsets = rank.map((slot, i) => breadthOf(rank.slice(0, i + 1), gap) - slot.size / 2);
   rank.forEach((slot, i) => {
     const block = [wish(slot) - offsets[i]];
     while (blocks.length && mean(blocks[blocks.length - 1]) > mean(block)) block.push(...(blocks.pop() ?? []));
     blocks.push(block);
   });
-  const shifts = blocks.flatMap((block) => block.map(() => mean(block)));
+  const slack = breadth - breadthOf(rank, gap);
+  const shifts = blocks.flatMap((block) => block.map(() => Math.max(0, Math.min(slack, mean(block)))));
   rank.forEach((slot, i) => (slot.across = shifts[i] + offsets[i]));
 }
 
-/** @param {Slot[][]} ranks @param {number} gap */
-function straighten(ranks, gap) {
-  for (const rank of ranks) settle(rank, () => 0, gap);
+/** @param {Slot[][]} ranks @param {{gap: number, breadth: number}} room */
+function straighten(ranks, room) {
+  for (const rank of ranks) settle(rank, () => room.breadth / 2, room);
   for (let sweep = 0; sweep < SWEEPS; sweep++)
     for (const rank of sweep % 2 ? [...ranks].reverse() : ranks)
-      settle(rank, (slot) => pull(slot, [...slot.before, ...slot.after]), gap);
+      settle(rank, (slot) => pull(slot, [...slot.before, ...slot.after]), room);
   // What follows only one thing lines up with it, which makes chains straight.
-  for (const rank of ranks) settle(rank, (slot) => pull(slot, slot.before.length ? slot.before : slot.after), gap);
+  for (const rank of ranks) settle(rank, (slot) => pull(slot, slot.before.length ? slot.before : slot.after), room);
   // An edge that has its end to itself bends only once, where it forks off.
   const leadsAlone = (/** @type {Slot} */ slot) => slot.rank % 2 === 1 && slot.after[0].before.length === 1;
-  for (const rank of ranks) settle(rank, (slot) => (leadsAlone(slot) ? slot.after[0] : slot).across, gap);
+  for (const rank of ranks) settle(rank, (slot) => (leadsAlone(slot) ? slot.after[0] : slot).across, room);
 }
 
 /**
@@ -118,9 +121,7 @@ export function layOut(names, links, sizes) {
     });
     return path;
   });
-  straighten(untangle(ranks), sizes.gap);
-
-  const slots = ranks.flat(), edge = Math.min(...slots.map((slot) => slot.across - slot.size / 2));
-  for (const slot of slots) slot.across -= edge;
-  return { nodes, paths, ranks: ranks.length, breadth: Math.max(...slots.map((slot) => slot.across + slot.size / 2)) };
+  const breadth = Math.max(...ranks.map((rank) => breadthOf(rank, sizes.gap)));
+  straighten(untangle(ranks), { gap: sizes.gap, breadth });
+  return { nodes, paths, ranks: ranks.length, breadth };
 }

@@ -26,8 +26,7 @@ async function refresh() {
   ({ pipelines } = await api.pipelines());
   const names = pipelines.map(({ name }) => name);
   const name = [place.pipeline, watch?.name, names[0]].find((name) => name && names.includes(name));
-  // After a gap this may be another process, whose samples and places are numbered afresh.
-  if (name !== watch?.name || failure) watch = name ? new Watch(name) : undefined;
+  if (name !== watch?.name) watch = name ? new Watch(name) : undefined;
   await watch?.refresh(place);
   lastAnswer = new Date().toISOString();
 }

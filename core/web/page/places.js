@@ -76,7 +76,7 @@ function names(places, xy, width) {
 
 /** @param {Place[]} all @param {string | undefined} chosen @param {number} width */
 function plot(all, chosen, width) {
-  const height = Math.round(Math.min(340, width * 0.8)), { xy, metersPerPixel } = projection(all, width, height);
+  const height = Math.round(Math.min(360, width * 0.72)), { xy, metersPerPixel } = projection(all, width, height);
   const places = all.filter((place) => xy(place).every((at, i) => at >= 0 && at <= [width, height][i]));
   const tracks = tracksOf(places), last = (/** @type {Place[]} */ track) => track[track.length - 1];
   const dots = (/** @type {Place[]} */ some) => some.map((place) => `M${xy(place)}h0`).join("");

@@ -20,9 +20,12 @@ export const total = (stages, figure) => stages.reduce((sum, stage) => sum + fig
 /** Records read per second. @param {Stage[]} stages */
 export const intake = (stages) => total(stages, (stage) => (stage.kind === "source" ? stage.rate_out : 0));
 
-/** The stage with the earliest watermark, where none is earlier than any. @param {Stage[]} stages */
-export const hindmost = (stages) =>
-  [...stages].sort((a, b) => (a.watermark ?? "").localeCompare(b.watermark ?? "")).at(0);
+/**
+ * The stage with the earliest watermark, or with none yet. An idle one counts only if all are.
+ * @param {Stage[]} stages
+ */
+export const hindmost = (stages) => [...stages].sort((a, b) =>
+  Number(a.idle) - Number(b.idle) || (a.watermark ?? "").localeCompare(b.watermark ?? "")).at(0);
 
 /**
  * The source that holds this stage's watermark back, unless all that feed it are idle.

@@ -24,14 +24,14 @@ const stageLink = (pipeline, stage, tab) => html("a", { href: link({ pipeline: p
 
 /** @param {Watch} watch @param {Pipeline} pipeline */
 function keepingUp(watch, pipeline) {
-  const { stages, bottleneck } = pipeline, question = "Is it keeping up?", rate = format.short(intake(stages));
+  const { stages, bottleneck } = pipeline, question = "Is it keeping up?", rate = intake(stages);
   const isBehind = isLive(pipeline) && pipeline.endless && !pipeline.keeping_up;
   const trend = sparkline(watch.series(intake), isBehind ? "warning" : "accent");
   const sources = stages.filter((stage) => stage.kind === "source");
   const read = format.plural(total(sources, (source) => source.out), "record");
   if (!isLive(pipeline)) return card(question, "", "Not running", [`It has read ${read}.`], trend);
 
-  const detail = [`Reading ${rate} records a second.`,
+  const detail = [`Reading ${rate < 10 ? format.short(rate) : format.count(rate)} records a second.`,
     ...(bottleneck ? [" The bottleneck is ", stageLink(pipeline, bottleneck), "."] : [])];
   if (pipeline.endless) return card(question, isBehind ? "warning" : "good", isBehind ? "No" : "Yes", detail, trend);
   const known = sources.flatMap((source) => source.progress ?? []);
@@ -49,7 +49,8 @@ function eventTime(watch, pipeline) {
   if (!stage || !isLive(pipeline)) return card(question, "", "–", ["The pipeline is not running."], trend);
 
   const source = slowestSource(pipeline, stage), here = stageLink(pipeline, stage.name);
-  const cause = source ? [", held by ", stageLink(pipeline, source.name), "."] : ["; its sources are idle."];
+  const holder = source && source !== stage ? [", held by ", stageLink(pipeline, source.name)] : [];
+  const cause = source ? [...holder, "."] : ["; its sources are idle."];
   if (stage.watermark && stage.lag !== null)
     return card(question, "", `Watermark ${format.moment(stage.watermark)}`,
       ["At ", here, ` it is ${format.lag(stage.lag)}`, ...cause], trend);
@@ -61,7 +62,7 @@ function eventTime(watch, pipeline) {
 function rejections(watch, pipeline) {
   const count = total(pipeline.stages, rejectedBy), last = watch.lastRejection, question = "What was rejected?";
   const trend = sparkline(watch.series((stages) => total(stages, rejectedBy)), count ? "bad" : "quiet");
-  if (!count) return card(question, "", "Nothing", ["No stage has had an error or set a record aside."], trend);
+  if (!count) return card(question, "", "Nothing", ["No errors, and no record set aside."], trend);
   return card(question, "bad", format.plural(count, "record"),
     last ? ["Last by ", stageLink(pipeline, last.stage, "rejected"), `: ${last.error}`] : [], trend);
 }

@@ -54,8 +54,9 @@ export class StageWatch {
   async #refreshKeys(chosen) {
     this.keys = await api.keys(this.name);
     this.keys.keys.sort(new Intl.Collator("en", { numeric: true }).compare);
-    this.key = chosen ?? this.key ?? this.keys.keys.at(0);
-    this.keyState = this.key ? await ifAnswered(api.keyState(this.name, this.key)) : undefined;
+    const key = chosen ?? this.key ?? this.keys.keys.at(0);
+    if (key !== this.key) [this.key, this.keyState] = [key, undefined];
+    if (key) this.keyState = await api.keyState(this.name, key);
   }
 }
 
@@ -75,8 +76,9 @@ export class Watch {
 
   /** @param {Route} route */
   async refresh(route) {
-    const before = this.pipeline?.stages ?? [], pipeline = await api.pipeline(this.name);
-    const { stages } = pipeline, time = Date.now() / 1000;
+    const pipeline = await api.pipeline(this.name);
+    if (pipeline.started !== this.pipeline?.started) this.#forgetRun();
+    const before = this.pipeline?.stages ?? [], { stages } = pipeline, time = Date.now() / 1000;
     this.pipeline = pipeline;
     if (isLive(pipeline))
       this.history = [...this.history.filter((past) => time - past.time < HISTORY_SECONDS), { time, stages }];
@@ -91,6 +93,12 @@ export class Watch {
       pipeline.has_places && ifAnswered(this.#refreshPlaces()),
       ...rejecting.map(({ name }) => ifAnswered(this.#noteRejection(name))),
     ]);
+  }
+
+  /** Another run numbers its samples and places afresh. */
+  #forgetRun() {
+    this.pipeline = this.stage = this.placedTo = this.lastRejection = undefined;
+    this.places = [];
   }
 
   async #refreshPlaces() {

@@ -32,4 +32,5 @@ def chromium():
     program = shutil.which("chromium")
     assert program, "chromium is not on PATH"
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield driver.chromium.launch(executable_path=program,
+                                     args=["--disable-gpu", "--disable-quic", "--disable-lcd-text"])

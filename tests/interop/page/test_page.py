@@ -149,7 +149,7 @@ def test_a_slow_stage_is_the_bottleneck_behind_a_pressed_edge(weir, page):
     page.goto(Ui(weir, """sources = { flood = { use = "generate"; }; };
                           transforms = { slow = { use = "./slow.lua"; }; };
                           sinks = { out = { use = "file"; path = "out.jsonl"; }; };""").url)
-    expect(page.locator(".edge.pressed")).to_have_attribute("title", re.compile(r"flood to slow: .*, [1-9][\d,]* pending"))
+    expect(page.locator(".edge.pressed")).to_have_attribute("title", re.compile(r"flood to slow: .*, [1-9]\S* pending"))
     expect(page.locator(".node", has_text="bottleneck")).to_have_attribute("title", "slow")
     expect(card(page, "Is it keeping up?")).to_contain_text(re.compile("No.*The bottleneck is slow"))
 
@@ -173,6 +173,24 @@ def test_records_stay_text_keep_their_digits_and_fit_a_phone(weir, page):
     expect(page.locator(".map")).to_contain_text(HOSTILE)
     assert not scrolls_sideways(page)
     assert page.locator("main img, main script").count() == 0 and page.title().endswith("running · weir")
+
+
+def test_a_folder_is_listed_with_what_has_failed_or_been_refused(weir, page):
+    counting = 'sources = { a = { use = "%s"; rate = 5; }; }; sinks = { b = { use = "file"; path = "%s"; }; };'
+    weir.write("blocked.conf", counting % ("generate", "blocked.conf/out.jsonl"))
+    weir.write("good.conf", counting % ("generate", "out.jsonl"))
+    weir.write("typo.conf", counting % ("genrate", "other.jsonl"))
+    page.goto(Ui(weir, None, "--watch", path=".").url)
+    pipelines, alert = page.locator("#pipelines a"), page.get_by_role("alert")
+    expect(pipelines).to_contain_text(["blockedfailed", "goodrunning", "typoinvalid"])
+    expect(alert).to_contain_text(re.compile("The pipeline has failed.*Not a directory"))
+    pipelines.nth(2).click()
+    expect(alert).to_contain_text('did you mean "generate"?')
+    pipelines.nth(1).click()
+    expect(alert).to_be_empty()
+    weir.append("good.conf", "}")
+    expect(alert).to_contain_text(re.compile("An edit was refused.*good.conf:1: "))
+    expect(card(page, "Is it keeping up?").locator(".answer")).to_have_text("Yes")
 
 
 def test_a_token_is_asked_for_or_taken_from_the_address(weir, page):
