@@ -44,7 +44,7 @@ class Kafka:
         self.client_certificate, self.client_key = make_certificate(folder, "weir")
         (folder / "keystore.pem").write_text(key.read_text() + self.certificate.read_text())
         (folder / "server.properties").write_text("".join(f"{k}={v}\n" for k, v in self.settings().items()))
-        self.java = ["java", "-Xmx512m", *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        self.java = ["java", "-Xmx512m", *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
                      "-cp", f"{fetch_jars()}/*"]
 
     def settings(self):

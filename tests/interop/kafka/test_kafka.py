@@ -358,7 +358,6 @@ def test_exactly_once_through_kills_and_a_restart_of_the_broker(weir, kafka):
         own = [record for record in records if record["bus"] == bus]
         assert numbers(own) == sorted(numbers(own))
         assert [record["seq"] for record in own] == list(range(1, len(own) + 1))
-    print("aborted:", len(kafka.consume(sink, isolation="read_uncommitted")) - fed)
 
 
 def test_a_checkpoint_may_take_longer_than_a_transaction(weir, kafka, topic):
