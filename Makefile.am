@@ -16,6 +16,7 @@ include lua/local.mk
 include core/local.mk
 include core/admin/local.mk
 include core/http/local.mk
+include core/isolate/local.mk
 include core/table/local.mk
 include core/trial/local.mk
 include core/web/local.mk

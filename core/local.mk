@@ -4,7 +4,8 @@ CORE_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/core -I$(top_srcdir) \
 
 noinst_LTLIBRARIES += core/libcore.la
 core_libcore_la_CPPFLAGS = $(CORE_CPPFLAGS)
-core_libcore_la_LIBADD = core/libtable.la lua/libscript.la $(CONFIG_LIBS) $(UV_LIBS) -lm
+core_libcore_la_LIBADD = core/libisolate.la core/libtable.la lua/libscript.la $(PROCESS_LIBS) \
+	$(CONFIG_LIBS) $(UV_LIBS) -lm
 core_libcore_la_SOURCES = \
 	core/base/arena.c core/base/arena.h \
 	core/base/buffer.c core/base/buffer.h \

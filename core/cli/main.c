@@ -3,6 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/new.h"
+#include "engine/engine.h"
+#include "isolate/guest.h"
 #include "plugins/process/shared/keeper.h"
 
 #define PIPELINE_FLAGS (FLAG_SET | FLAG_STATE | FLAG_PLUGINS)
@@ -87,6 +89,8 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     if (argc == 1 && strcmp(argv[0], KEEPER_NAME) == 0)
         keeper_main();
+    if (argc > 1 && strcmp(argv[1], GUEST_FLAG) == 0)
+        return guest_main(engine_api());
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return complain(EXIT_FAILED, "cannot write to standard output: %s", strerror(errno));

@@ -1,7 +1,5 @@
 #include "engine/account.h"
 
-#include <limits.h>
-
 #include "base/log.h"
 #include "base/units.h"
 #include "io/clock.h"
@@ -71,10 +69,8 @@ void account_recall(struct account *account, const struct context *context) {
 void account_survey(struct account *account, const struct context *context) {
     for (size_t i = 0; i < context->fields.count; i++) {
         struct field *field = context->fields.items[i];
-        unsigned news = field->found ? UINT_MAX : field->misses;
-        if (field->need == WEIR_OPTIONAL || field->reported == news)
+        if (!field_take_news(field))
             continue;
-        field->reported = news;
         pthread_mutex_lock(&account->lock);
         struct sighting *sighting = sighting_of(account, field->names[0]);
         note_search(sighting, field);

@@ -1,5 +1,7 @@
 #include "plan/rules.h"
 
+#include "isolate/isolation.h"
+
 #define RULE(...) WEIR_OPTION(struct rules, __VA_ARGS__)
 
 static const weir_option reading[] = {
@@ -71,6 +73,12 @@ static const weir_option waiting[] = {
     {0},
 };
 
+static const weir_option isolating[] = {
+    RULE(isolate, BOOL, .fallback = "false",
+         .help = "Run a native plugin in a child process, so that its crash costs no data"),
+    {0},
+};
+
 static const weir_option tabling[] = {
     RULE(key, TEXT, .flags = WEIR_LIST | WEIR_REQUIRED, .help = "The fields that name a row"),
     RULE(refresh, TEXT, .help = "How often to load it again, or \"change\""),
@@ -98,6 +106,8 @@ void rules_for(struct vocabulary *vocabulary, const weir_plugin *plugin, bool is
         vocabulary_add(vocabulary, keeping);
     if (waits)
         vocabulary_add(vocabulary, waiting);
+    if (!isolation_obstacle(plugin))
+        vocabulary_add(vocabulary, isolating);
 }
 
 enum time_unit rules_time_unit(const struct rules *rules) {

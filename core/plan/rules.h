@@ -30,6 +30,7 @@ struct rules {
     weir_list key;
     int64_t order, ttl, max_state, concurrency;
     const char *refresh;
+    bool isolate;
 };
 
 /* Adds the tables that apply to a stage with this plugin. */

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "io/clock.h"
+#include "isolate/isolation.h"
 #include "plugin/catalog.h"
 
 /* The host's tables come after these in a stage's vocabulary. */
@@ -61,7 +62,9 @@ struct stage *stage_declare(struct plan *plan, weir_kind kind, struct setting *s
     ports_find(&stage->ports, "");
     ports_find(&stage->ports, "errors");
     stage->host = stage_context(stage);
-    if (!find_part(stage, PART_MAIN, settings, kind))
+    struct part *part = &stage->parts[PART_MAIN];
+    if (!find_part(stage, PART_MAIN, settings, kind) ||
+        !(part->plugin = isolation_apply(stage->host, part->plugin, settings)))
         return stage;
 
     struct vocabulary vocabulary = vocabulary_of(stage, is_table);
@@ -82,11 +85,10 @@ struct context *stage_instantiate(const struct stage *stage, enum part_role role
     const struct part *part = &stage->parts[role];
     struct context *context = stage_context(stage);
     size_t key_count = stage->kind == WEIR_SOURCE ? 0 : stage->rules.key.count;
-    weir_setting *key = ARENA_NEW(&context->lasting, weir_setting, key_count);
+    const char **key = ARENA_NEW(&context->lasting, const char *, key_count);
     for (size_t i = 0; i < key_count; i++)
-        key[i].field =
-            &context_field(context, &stage->rules.key.items[i].text, 1, WEIR_OPTIONAL)->public;
-    context->facts.key = (weir_list){key_count, key};
+        key[i] = stage->rules.key.items[i].text;
+    context_set_key(context, key, key_count);
     if (role == PART_FORMAT && stage_has(stage, WEIR_ENDLESS | WEIR_APPENDS))
         context->facts.endless = true;
     if (role == PART_FORMAT && stage->kind == WEIR_TRANSFORM)

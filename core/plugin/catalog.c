@@ -215,6 +215,13 @@ const weir_plugin *catalog_find(struct catalog *catalog, const struct wish *wish
     return plugin;
 }
 
+const char *catalog_library_of(const struct catalog *catalog, const weir_plugin *plugin) {
+    for (size_t i = 0; i < catalog->loaded.count; i++)
+        if (catalog->loaded.items[i].plugin == plugin && !catalog->loaded.items[i].script)
+            return catalog->loaded.items[i].path;
+    return NULL;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }

@@ -36,6 +36,9 @@ const weir_plugin *catalog_find(struct catalog *catalog, const struct wish *wish
 const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
                                struct problem *problem);
 
+/* The file from which a native plugin was loaded; NULL for any other. */
+const char *catalog_library_of(const struct catalog *catalog, const weir_plugin *plugin);
+
 /* The names in all folders, sorted, each once, with NULL after them. */
 const char **catalog_names(struct catalog *catalog);
 

@@ -85,6 +85,13 @@ struct field *context_field(struct context *context, const char *const *names, s
     return field;
 }
 
+void context_set_key(struct context *context, const char *const *names, size_t count) {
+    weir_setting *key = ARENA_NEW(&context->lasting, weir_setting, count);
+    for (size_t i = 0; i < count; i++)
+        key[i].field = &context_field(context, &names[i], 1, WEIR_OPTIONAL)->public;
+    context->facts.key = (weir_list){count, key};
+}
+
 void context_vfail(struct context *context, weir_status status, const struct setting *place,
                    const char *format, va_list arguments) {
     if (context->status != WEIR_OK)
@@ -148,4 +155,21 @@ bool instance_configure(struct instance *instance) {
     instance->as_child = (weir_child){plugin, instance->self, &instance->host, instance->facts.use,
                                       instance->setup.traits};
     return context_check(instance->context, status);
+}
+
+weir_value instance_save_state(struct instance *instance, void *state) {
+    const weir_state_type *type = &instance->plugin->state;
+    return type->save ? type->save(instance->self, &instance->host, state)
+                      : weir_string((weir_text){state, type->size});
+}
+
+bool instance_load_state(struct instance *instance, void *state, weir_value saved) {
+    struct context *context = instance->context;
+    const weir_state_type *type = &instance->plugin->state;
+    if (type->load)
+        return context_check(context, type->load(instance->self, &instance->host, state, saved));
+    if (saved.type != WEIR_TEXT || saved.size != type->size)
+        return context_fail(context, "it is not of the size that %s keeps", instance->plugin->name);
+    memcpy(state, saved.text, saved.size);
+    return true;
 }

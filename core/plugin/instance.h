@@ -110,6 +110,9 @@ bool context_open(struct context *context);
 struct field *context_field(struct context *context, const char *const *names, size_t count,
                             weir_need need);
 
+/* Gives its facts the fields of `key`. */
+void context_set_key(struct context *context, const char *const *names, size_t count);
+
 /* Only the first failure counts. One with a `place` is a mistake in the pipeline. */
 __attribute__((format(printf, 4, 0))) void context_vfail(struct context *context,
                                                          weir_status status,
@@ -133,5 +136,9 @@ struct instance *instance_new(struct context *context, const weir_plugin *plugin
                               const struct setting *settings, const char *use);
 /* Fills it with its options, and runs configure() on its `setup`. */
 bool instance_configure(struct instance *instance);
+
+/* One key's state as a checkpoint has it, and back into zeroed memory. */
+weir_value instance_save_state(struct instance *instance, void *state);
+bool instance_load_state(struct instance *instance, void *state, weir_value saved);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef RECORD_FIELD_H
 #define RECORD_FIELD_H
 
+#include <limits.h>
 #include <weir/record.h>
 
 #include "base/text.h"
@@ -36,6 +37,13 @@ weir_value field_search(weir_field *field, const weir_record *record);
 static inline weir_value field_get(struct field *field, const weir_record *record) {
     return record->shape == field->public.shape ? record->values[field->public.slot]
                                                 : field_search(&field->public, record);
+}
+
+/* Whether a field that is not optional has been found or missed since this was last asked. */
+static inline bool field_take_news(struct field *field) {
+    unsigned before = field->reported;
+    field->reported = field->found ? UINT_MAX : field->misses;
+    return field->need != WEIR_OPTIONAL && field->reported != before;
 }
 
 /* The slot that has one of the field's very names, or -1. */

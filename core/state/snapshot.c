@@ -71,10 +71,7 @@ static void write_entry(struct workbench *bench, struct entry *entry, struct pac
         if (!(entry->live & 1U << member))
             continue;
         struct instance *instance = store->context->family.items[member];
-        const weir_state_type *type = &instance->plugin->state;
-        void *slice = entry_slice(store, entry, member);
-        pack_value(packer, type->save ? type->save(instance->self, &instance->host, slice)
-                                      : weir_string((weir_text){slice, type->size}));
+        pack_value(packer, instance_save_state(instance, entry_slice(store, entry, member)));
     }
     store->current = NULL;
     if (pending)
@@ -228,15 +225,7 @@ static bool load_slice(struct store *store, uint32_t member, weir_value saved) {
     struct context *context = store->context;
     if (member >= context->family.count)
         return context_fail(context, "it holds the state of a plugin that is gone");
-    struct instance *instance = context->family.items[member];
-    const weir_state_type *type = &instance->plugin->state;
-    void *slice = store_state(store, member);
-    if (type->load)
-        return context_check(context, type->load(instance->self, &instance->host, slice, saved));
-    if (saved.type != WEIR_TEXT || saved.size != type->size)
-        return context_fail(context, "it is not of the size that %s keeps", instance->plugin->name);
-    memcpy(slice, saved.text, saved.size);
-    return true;
+    return instance_load_state(context->family.items[member], store_state(store, member), saved);
 }
 
 static bool load_agenda(struct store *store, const struct saved_entry *saved) {

@@ -114,17 +114,6 @@ static void drop(void *self, weir_host *host, void *state) {
     bytes_free(&held->rows);
 }
 
-static bool send_bytes(struct child *child, weir_text bytes) {
-    for (;;) {
-        size_t size = child_write(child, bytes);
-        bytes = (weir_text){bytes.data + size, bytes.size - size};
-        if (!bytes.size)
-            return true;
-        if (child_await(child, &(struct pollfd){child->input, POLLOUT}, 1) != CHILD_READY)
-            return false;
-    }
-}
-
 /* A write of up to PIPE_BUF bytes is all or nothing, so if weir dies the program gets no torn row.
  */
 static bool send_rows(struct sink *sink, size_t first, size_t end) {
@@ -132,14 +121,14 @@ static bool send_rows(struct sink *sink, size_t first, size_t end) {
     if (!child->running) {
         sink->has_run = true;
         if (!child_start(child, &sink->program, &(struct launch){.input = true, .is_sink = true}) ||
-            !send_bytes(child, weir_format_header(sink->host)))
+            !child_send(child, weir_format_header(sink->host)))
             return false;
     }
     for (size_t next; first < end; first = next) {
         for (next = first + 1;
              next < end && bytes_of(sink->held, first, next + 1).size <= PIPE_BUF;)
             next++;
-        if (!send_bytes(child, bytes_of(sink->held, first, next)))
+        if (!child_send(child, bytes_of(sink->held, first, next)))
             return false;
     }
     return true;

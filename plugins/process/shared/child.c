@@ -87,6 +87,17 @@ size_t child_write(struct child *child, weir_text bytes) {
     return (size_t)size;
 }
 
+bool child_send(struct child *child, weir_text bytes) {
+    for (;;) {
+        size_t size = child_write(child, bytes);
+        bytes = (weir_text){bytes.data + size, bytes.size - size};
+        if (!bytes.size)
+            return true;
+        if (child_await(child, &(struct pollfd){child->input, POLLOUT}, 1) != CHILD_READY)
+            return false;
+    }
+}
+
 bool child_read(struct child *child, weir_buffer *buffer) {
     ssize_t size = read(child->output, bytes_room(buffer, READ_SIZE), READ_SIZE);
     if (size > 0)

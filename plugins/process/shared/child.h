@@ -13,6 +13,8 @@
 #include <pthread.h>
 #include <weir.h>
 
+#define OWN_EXECUTABLE "/proc/self/exe"
+
 enum {
     LONGEST_FATE = 768,
 };
@@ -23,6 +25,7 @@ struct program {
     const char *directory;
     int64_t timeout;
 
+    const char *name; /* for messages, in place of the command's; may be NULL */
     /* Runs on another thread whenever one of its children has ended. May be NULL. */
     void (*on_end)(void *listener);
     void *listener;
@@ -131,6 +134,8 @@ bool child_blame_hang(struct child *child);
 
 /* Writes as much to its input as there is room for, and gives that size. */
 size_t child_write(struct child *child, weir_text bytes);
+/* Writes all of them. False if child_await() gives up first. */
+bool child_send(struct child *child, weir_text bytes);
 /* Adds what its output holds to a buffer. False at the end of the output. */
 bool child_read(struct child *child, weir_buffer *buffer);
 /* How many of the bytes that were written it has yet to read. Also known after child_stop(). */

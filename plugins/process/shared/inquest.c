@@ -55,8 +55,9 @@ static bool convict(const struct hearing *hearing, struct search *search, const 
     int64_t usual = program->has_answered ? LATER_TOLERANCE : FIRST_TOLERANCE;
     program->killers++;
     (void)snprintf(program->last_killing, sizeof program->last_killing, "%s", fate);
-    bool too_many = program->killers >= (inquest->tolerance ? inquest->tolerance : usual) ||
-                    (search->next + 1 == search->count && looks_hopeless(inquest, program));
+    bool too_many =
+        program->killers >= (inquest->tolerance ? inquest->tolerance : usual) ||
+        (search->next && search->next + 1 == search->count && looks_hopeless(inquest, program));
     if (too_many)
         fail_on_everything(program, hearing->host);
     pthread_mutex_unlock(&program->lock);

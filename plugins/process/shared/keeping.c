@@ -18,7 +18,6 @@ enum {
     SINK_LINGER = 1000,
 };
 
-static const char own_executable[] = "/proc/self/exe";
 static char keeper_name[] = KEEPER_NAME;
 static char *const keeper_arguments[] = {keeper_name, NULL};
 
@@ -83,7 +82,7 @@ static int spawn_keeper(pid_t *keeper, const int streams[STREAM_COUNT]) {
         error = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
     if (!error)
         error =
-            posix_spawn(keeper, own_executable, &actions, &attributes, keeper_arguments, environ);
+            posix_spawn(keeper, OWN_EXECUTABLE, &actions, &attributes, keeper_arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
@@ -96,7 +95,7 @@ static _Noreturn void become_keeper(const int streams[STREAM_COUNT], const struc
     for (int i = 0; i < STREAM_COUNT && !error; i++)
         error = dup2(streams[i], i) < 0 ? errno : 0;
     if (!error) {
-        execve(own_executable, keeper_arguments, environ);
+        execve(OWN_EXECUTABLE, keeper_arguments, environ);
         error = errno;
     }
     _exit(write(verdict, &error, sizeof error) < 0);

@@ -101,7 +101,7 @@ struct errand {
     struct replica *replica;
     const weir_row *rows;
     size_t attempts;
-    int64_t time; /* that the last took */
+    int64_t time; /* that they took */
 };
 
 static struct attempt attempt(void *data, size_t first, size_t count) {
@@ -121,7 +121,7 @@ static struct attempt attempt(void *data, size_t first, size_t count) {
     int64_t start = steady_time();
     size_t answered =
         pool->protocol->exchange(pool->self, errand->host, replica, errand->rows + first, count);
-    errand->time = steady_time() - start;
+    errand->time += steady_time() - start;
     if (answered < count) {
         child_blame(&replica->child, "stopped answering");
         crew_stop(crew, replica, 0);
@@ -138,11 +138,27 @@ static void reject(void *data, size_t index, const char *reason) {
         weir_reject(errand->host, &errand->rows[index], "%s", reason);
 }
 
-static void set_pace(struct pool *pool, weir_host *host, size_t count, int64_t time) {
-    if (count == 1 && (pool->overhead < 0 || time < pool->overhead))
+weir_status pool_rehearse(struct pool *pool, weir_host *host) {
+    if (!pool->crew || !pool->min)
+        return WEIR_OK;
+    struct errand errand = {pool, host, crew_borrow(pool->crew), &(weir_row){0}};
+    const struct child *child;
+    while (!(child = attempt(&errand, 0, 0).child)->running &&
+           program_pause(&pool->program, program_failed(&pool->program, child->fate)))
+        continue;
+    bool is_ready = child->running;
+    crew_return(pool->crew, errand.replica);
+    return is_ready ? WEIR_OK : WEIR_FATAL;
+}
+
+static void set_pace(const struct errand *errand, size_t count) {
+    struct pool *pool = errand->pool;
+    int64_t time = errand->time;
+    if (count == 1 && errand->attempts == 1 && (pool->overhead < 0 || time < pool->overhead))
         pool->overhead = time;
     int64_t allowed = pool->overhead * OVERHEAD_FACTOR;
-    weir_pace(host, count, (double)time / (double)(allowed > BATCH_TIME ? allowed : BATCH_TIME));
+    weir_pace(errand->host, count,
+              (double)time / (double)(allowed > BATCH_TIME ? allowed : BATCH_TIME));
 }
 
 weir_status pool_process(struct pool *pool, weir_host *host, const weir_row *rows, size_t count) {
@@ -151,7 +167,7 @@ weir_status pool_process(struct pool *pool, weir_host *host, const weir_row *row
     struct hearing hearing = {&pool->inquest, &first->program, host, attempt, reject, &errand};
     bool done = !weir_abandoned(host) && inquest_hold(&hearing, count);
     crew_return(first->crew, errand.replica);
-    if (done && errand.attempts == 1)
-        set_pace(pool, host, count, errand.time);
+    if (done)
+        set_pace(&errand, count);
     return done ? WEIR_OK : WEIR_FATAL;
 }

@@ -79,6 +79,9 @@ weir_status pool_configure(struct pool *pool, weir_host *host, weir_setup *setup
                            const struct protocol *protocol, void *self);
 /* In open(). */
 weir_status pool_open(struct pool *pool, weir_host *host);
+/* In open(), after that: has a replica exchange no rows, until one does so with its child still
+ * running. Does nothing in later instances, or if `min` is 0. */
+weir_status pool_rehearse(struct pool *pool, weir_host *host);
 /* In process(): returns once each row has been answered or rejected. */
 weir_status pool_process(struct pool *pool, weir_host *host, const weir_row *rows, size_t count);
 /* In close(), whether or not it was opened. The first stops all replicas. */

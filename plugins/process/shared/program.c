@@ -74,6 +74,8 @@ weir_status program_configure(const struct program *program, weir_host *host) {
 }
 
 const char *program_name(const struct program *program) {
+    if (program->name)
+        return program->name;
     const char *path = program->command.count ? program->command.items->text : "the server";
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
