@@ -95,16 +95,52 @@ static bool newest_failed(struct journal *journal, const char *action) {
                           segment_name(journal, newest_segment(journal).first, name));
 }
 
-static bool sync_folder(struct journal *journal) {
-    return fsync(journal->folder) == 0 || journal_failed(journal, "sync", "");
+static bool sync_one(struct journal *journal, int descriptor, const char *name, bool later) {
+    if (descriptor >= 0 && later)
+        return weir_sync(journal->host, descriptor, weir_about(journal->host)->folder) == WEIR_OK;
+    return (descriptor >= 0 && fsync(descriptor) == 0) || journal_failed(journal, "sync", name);
+}
+
+/* The earliest segment that has bytes from `place` on. */
+static struct segment segment_at(struct journal *journal, uint64_t place) {
+    pthread_mutex_lock(&journal->lock);
+    const struct segment *segment = journal->segments + journal->segment_count - 1;
+    while (segment > journal->segments && segment->start > place)
+        segment--;
+    struct segment found = *segment;
+    pthread_mutex_unlock(&journal->lock);
+    return found;
+}
+
+/* Segments that have filled up since the last time are synced only now, so that appending never
+ * waits for the disk. */
+static bool sync_all(struct journal *journal, bool later) {
+    char name[SEGMENT_NAME_SIZE];
+    uint64_t newest = newest_segment(journal).first;
+    for (struct segment full; (full = segment_at(journal, journal->synced)).first != newest;) {
+        int file =
+            openat(journal->folder, segment_name(journal, full.first, name), O_RDONLY | O_CLOEXEC);
+        off_t size = lseek(file, 0, SEEK_END);
+        bool synced = sync_one(journal, file, name, later);
+        if (file >= 0)
+            close(file);
+        if (!synced)
+            return false;
+        journal->synced = full.start + (uint64_t)size;
+    }
+    journal->synced = journal->size;
+    bool has_new_name = journal->has_new_name;
+    journal->has_new_name = false;
+    return sync_one(journal, journal->newest, segment_name(journal, newest, name), later) &&
+           (!has_new_name || sync_one(journal, journal->folder, "", later));
 }
 
 bool journal_sync(struct journal *journal) {
-    return fdatasync(journal->newest) == 0 || newest_failed(journal, "sync");
+    return sync_all(journal, false);
 }
 
 bool journal_sync_later(struct journal *journal) {
-    return weir_sync(journal->host, journal->newest, weir_about(journal->host)->folder) == WEIR_OK;
+    return sync_all(journal, true);
 }
 
 static void list_segment(struct journal *journal, struct segment segment) {
@@ -127,7 +163,8 @@ static bool open_newest(struct journal *journal) {
 
 static bool begin_segment(struct journal *journal) {
     list_segment(journal, (struct segment){journal->end, journal->size});
-    return open_newest(journal) && sync_folder(journal);
+    journal->has_new_name = true;
+    return open_newest(journal);
 }
 
 static bool delete_segment(struct journal *journal, uint64_t first) {
@@ -154,7 +191,9 @@ static bool settle_newest(struct journal *journal, uint64_t end) {
     journal->size = newest.start + size;
     if (errno || ftruncate(journal->newest, (off_t)size) != 0)
         return newest_failed(journal, "read");
-    return journal_sync(journal) && sync_folder(journal);
+    journal->synced = newest.start;
+    journal->has_new_name = true;
+    return journal_sync(journal);
 }
 
 static bool open_folder(struct journal *journal) {
@@ -239,7 +278,8 @@ void journal_close(struct journal *journal) {
         return;
     /* What is done with need not stay on disk until the next run. */
     if (journal->newest >= 0 && journal->passed == journal->end &&
-        journal->end > newest_segment(journal).first && begin_segment(journal))
+        journal->end > newest_segment(journal).first && begin_segment(journal) &&
+        journal_sync(journal))
         journal_pass(journal, journal->passed, journal->note);
     const int descriptors[] = {journal->folder, journal->newest, journal->bookmark};
     for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++)
@@ -268,8 +308,7 @@ static uint64_t seal_blocks(struct draft *draft, uint64_t first) {
 bool journal_append(struct journal *journal, struct draft *draft, bool boundary) {
     if (!draft->bytes.size)
         return true;
-    if (journal->size - newest_segment(journal).start >= SEGMENT_SIZE &&
-        !(journal_sync(journal) && begin_segment(journal)))
+    if (journal->size - newest_segment(journal).start >= SEGMENT_SIZE && !begin_segment(journal))
         return false;
     end_block(draft, boundary ? BLOCK_BOUNDARY : 0);
     uint64_t end = seal_blocks(draft, journal->end);
@@ -303,7 +342,9 @@ bool journal_restart(struct journal *journal, uint64_t first) {
         if (!delete_segment(journal, journal->segments[--journal->segment_count].first))
             return false;
     journal->end = first;
-    return write_bookmark(journal, first, 0, true) && begin_segment(journal);
+    journal->synced = journal->size;
+    return write_bookmark(journal, first, 0, true) && begin_segment(journal) &&
+           journal_sync(journal);
 }
 
 bool journal_pass(struct journal *journal, uint64_t passed, uint64_t note) {

@@ -36,6 +36,8 @@ struct journal {
     weir_host *host; /* NULL while it is not open */
     const char *name;
     int folder, newest, bookmark;
+    uint64_t synced;       /* the bytes before this place are durable */
+    bool has_new_name;     /* and the folder is not */
     uint64_t passed, note; /* as last given to journal_pass() */
 
     pthread_mutex_t lock; /* for the rest */
