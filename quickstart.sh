@@ -14,8 +14,8 @@ usage() {
 
 packages="build-essential autoconf automake libtool pkg-config tzdata libconfig-dev libcunit1-dev
     libcurl4-openssl-dev liblua5.4-dev libuv1-dev libxxhash-dev libzstd-dev zlib1g-dev
-    libmicrohttpd-dev libmosquitto-dev libnats-dev libnghttp2-dev libpq-dev libprotobuf-c-dev
-    librdkafka-dev libsqlite3-dev protobuf-c-compiler"
+    libgnutls28-dev libmicrohttpd-dev libmosquitto-dev libnats-dev libnghttp2-dev libpq-dev
+    libprotobuf-c-dev librdkafka-dev libsqlite3-dev protobuf-c-compiler"
 test_packages="openssl zstd"
 command -v pytest >/dev/null || test_packages="$test_packages python3-pytest"
 
