@@ -169,6 +169,24 @@ def test_each_connection_gets_the_header_and_a_closed_one_loses_nothing(weir):
     weir.stop(process)
 
 
+def test_the_tcp_sink_sends_at_once_and_a_crash_repeats_only_what_followed_the_checkpoint(weir):
+    def numbers_until(last):
+        with server.accept()[0] as connection, connection.makefile() as lines:
+            numbers = [json.loads(lines.readline())["n"]]
+            while numbers[-1] != last:
+                numbers.append(json.loads(lines.readline())["n"])
+            end()
+        return numbers
+
+    with bound(0) as server:
+        conf = sending(weir, [], "tcp", f"address = {server.getsockname()[1]};", source="follow = true;")
+        for n, expected in enumerate([[0], [1], [1, 2], [3]]):
+            weir.append("in.jsonl", [{"n": n}])
+            process = weir.start(conf.replace("10ms", "1h"))
+            end = (lambda: (process.kill(), process.wait())) if n == 1 else lambda: weir.stop(process)
+            assert numbers_until(n) == expected
+
+
 def test_the_udp_sink_waits_for_a_receiver_and_refuses_what_is_too_large(weir):
     port, large = free_port(socket.SOCK_DGRAM), {"n": "x" * 70000}
     process = weir.start(sending(weir, [{"n": 1}, large, {"n": 2}], "udp", f"address = {port};"))

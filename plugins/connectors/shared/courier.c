@@ -34,7 +34,7 @@ static void skip_from_now_on(struct outbox *outbox, uint64_t number) {
 bool courier_recall_refusals(struct outbox *outbox, uint64_t reported) {
     struct cursor cursor = {0};
     bool sound = cursor_seek(&cursor, &outbox->refusals, reported);
-    while (sound && cursor.next < outbox->refusals.end) {
+    while (sound && !outbox->courier->at_once && cursor.next < outbox->refusals.end) {
         const struct message *refusal = cursor_next(&cursor);
         if ((sound = refusal) && refusal->tag >= outbox->delivered)
             skip_from_now_on(outbox, refusal->tag);

@@ -101,33 +101,35 @@ static bool sync_one(struct journal *journal, int descriptor, const char *name, 
     return (descriptor >= 0 && fsync(descriptor) == 0) || journal_failed(journal, "sync", name);
 }
 
-/* The earliest segment that has bytes from `place` on. */
-static struct segment segment_at(struct journal *journal, uint64_t place) {
+/* Finds a full segment that is not yet synced, and counts it as that. */
+static bool take_unsynced(struct journal *journal, uint64_t *first) {
     pthread_mutex_lock(&journal->lock);
-    const struct segment *segment = journal->segments + journal->segment_count - 1;
-    while (segment > journal->segments && segment->start > place)
-        segment--;
-    struct segment found = *segment;
+    size_t next = 1;
+    while (next < journal->segment_count && journal->segments[next].start <= journal->synced)
+        next++;
+    bool found = next < journal->segment_count;
+    if (found) {
+        *first = journal->segments[next - 1].first;
+        journal->synced = journal->segments[next].start;
+    }
     pthread_mutex_unlock(&journal->lock);
     return found;
 }
 
-/* Segments that have filled up since the last time are synced only now, so that appending never
- * waits for the disk. */
+/* Segments that have filled up are synced only now, so that appending never waits for the disk. */
 static bool sync_all(struct journal *journal, bool later) {
     char name[SEGMENT_NAME_SIZE];
-    uint64_t newest = newest_segment(journal).first;
-    for (struct segment full; (full = segment_at(journal, journal->synced)).first != newest;) {
+    for (uint64_t first; take_unsynced(journal, &first);) {
         int file =
-            openat(journal->folder, segment_name(journal, full.first, name), O_RDONLY | O_CLOEXEC);
-        off_t size = lseek(file, 0, SEEK_END);
-        bool synced = sync_one(journal, file, name, later);
+            openat(journal->folder, segment_name(journal, first, name), O_RDONLY | O_CLOEXEC);
+        bool is_passed = file < 0 && errno == ENOENT;
+        bool synced = is_passed || sync_one(journal, file, name, later);
         if (file >= 0)
             close(file);
         if (!synced)
             return false;
-        journal->synced = full.start + (uint64_t)size;
     }
+    uint64_t newest = newest_segment(journal).first;
     journal->synced = journal->size;
     bool has_new_name = journal->has_new_name;
     journal->has_new_name = false;
@@ -321,7 +323,7 @@ bool journal_append(struct journal *journal, struct draft *draft, bool boundary)
         done += size < 0 ? 0 : (size_t)size;
     }
     /* Only a hint, so that little is left for the sync, which reports any error. */
-    if (bytes.size >= BLOCK_SIZE)
+    if (bytes.size >= BLOCK_SIZE && !journal->is_fleeting)
         sync_file_range(journal->newest, 0, 0, SYNC_FILE_RANGE_WRITE);
     pthread_mutex_lock(&journal->lock);
     journal->end = end;

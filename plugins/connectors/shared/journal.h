@@ -38,6 +38,7 @@ struct journal {
     int folder, newest, bookmark;
     uint64_t synced;       /* the bytes before this place are durable */
     bool has_new_name;     /* and the folder is not */
+    bool is_fleeting;      /* most of it is passed before it is synced; for its owner to set */
     uint64_t passed, note; /* as last given to journal_pass() */
 
     pthread_mutex_t lock; /* for the rest */

@@ -10,7 +10,8 @@
 enum {
     DRAFT_SIZE = 1024 * 1024,
     LONGEST_MESSAGE = 1 << 30,
-    MOST_REPORTS = 16384, /* in one callback */
+    HEAD_START = 8 * 1024 * 1024, /* over a courier that sends at once */
+    MOST_REPORTS = 16384,         /* in one callback */
     /* How often a wait looks whether the run is stopping, and how long a stop waits for a server
      * that works. */
     GLANCE = 50,
@@ -38,8 +39,10 @@ static bool start_afresh(struct outbox *outbox, weir_host *host, struct outbox_s
 /* The checkpoint and the journals disagree if one of them is from a backup. */
 static bool resume(struct outbox *outbox, weir_host *host, const struct outbox_state *state) {
     struct journal *journal = &outbox->journal, *refusals = &outbox->refusals;
-    if (journal->passed > state->end)
+    if (journal->passed > state->end && !outbox->courier->at_once)
         return weir_fail(host, STATE_IS_BEHIND) == WEIR_OK;
+    if (journal->passed > state->end && !journal_restart(journal, state->end))
+        return false;
     if (journal->end < state->end && state->delivered < state->end)
         weir_log(host, WEIR_WARNING,
                  "%s lacks up to %" PRIu64 " records that waited for delivery at this checkpoint",
@@ -60,6 +63,7 @@ weir_status outbox_open(struct outbox *outbox, weir_host *host, const char *serv
         !journal_open(&outbox->refusals, host, "refused") ||
         !(*state->id ? resume(outbox, host, state) : start_afresh(outbox, host, state)))
         return WEIR_FATAL;
+    outbox->journal.is_fleeting = outbox->courier->at_once;
     memcpy(outbox->id, state->id, sizeof outbox->id);
     outbox->released = state->end;
     outbox->delivered = outbox->journal.passed;
@@ -163,6 +167,28 @@ static bool address(struct outbox *outbox, weir_host *host, const weir_row *row,
                                     : message_address(&outbox->envelope, host, row, message);
 }
 
+/* Under the lock. */
+static void release(struct outbox *outbox, weir_host *host, uint64_t end) {
+    if (outbox->released < end)
+        outbox->released = end;
+    weir_note_backlog(host, outbox->released - outbox->delivered);
+    pthread_cond_broadcast(&outbox->change_came);
+}
+
+/* Keeps in step with a courier that is at work, so that little is left for a checkpoint to sync. */
+static bool release_at_once(struct outbox *outbox, weir_host *host) {
+    struct journal *journal = &outbox->journal;
+    if (!journal_append(journal, &outbox->draft, false))
+        return false;
+    pthread_mutex_lock(&outbox->lock);
+    release(outbox, host, journal->end);
+    if (journal->size - outbox->place > HEAD_START && outbox->place != outbox->stalled_at &&
+        !outbox_await(outbox, GLANCE))
+        outbox->stalled_at = outbox->place;
+    pthread_mutex_unlock(&outbox->lock);
+    return true;
+}
+
 weir_status outbox_write(void *self, weir_host *host, const weir_encoded *encoded) {
     struct outbox *outbox = self;
     weir_text header = weir_format_header(host);
@@ -176,6 +202,8 @@ weir_status outbox_write(void *self, weir_host *host, const weir_encoded *encode
             !outbox_add(outbox, host, &message))
             return WEIR_FATAL;
     }
+    if (outbox->courier->at_once && !release_at_once(outbox, host))
+        return WEIR_FATAL;
     return report_refusals(outbox, host) ? WEIR_OK : WEIR_FATAL;
 }
 
@@ -195,16 +223,16 @@ weir_status outbox_prepare(void *self, weir_host *host, bool last, weir_value *t
     return WEIR_OK;
 }
 
-/* Waiting here holds the sink up, and with it the pipeline. */
+/* Waiting here holds the sink up, and with it the pipeline. A server that works gets one
+ * checkpoint's worth beyond `max_backlog`, so that it has work until the next. */
 weir_status outbox_commit(void *self, weir_host *host, weir_value token) {
     struct outbox *outbox = self;
     const struct outbox_state *state = weir_state(host);
     uint64_t size = journal_size(&outbox->journal);
     pthread_mutex_lock(&outbox->lock);
-    outbox->released = state->end;
-    weir_note_backlog(host, outbox->released - outbox->delivered);
-    pthread_cond_broadcast(&outbox->change_came);
-    while (outbox->delivered < outbox->released &&
+    uint64_t earlier = outbox->released;
+    release(outbox, host, state->end);
+    while (outbox->delivered < (outbox->link.down ? outbox->released : earlier) &&
            size - outbox->place > (uint64_t)outbox->max_backlog && !weir_stopping(host))
         outbox_await(outbox, GLANCE);
     pthread_mutex_unlock(&outbox->lock);

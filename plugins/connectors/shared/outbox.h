@@ -57,6 +57,9 @@ struct courier {
     /* Bodies follow each other in a stream, so each keeps its line end and has the format's header
      * as its preamble. Otherwise each is complete: header, row and no line end. */
     bool streams;
+    /* Messages are sent without waiting for a checkpoint, as to a pipe. After a crash those since
+     * the last one come again, under any number. */
+    bool at_once;
 };
 
 /* Checkpointed. */
@@ -82,6 +85,7 @@ struct outbox {
     weir_buffer skipped; /* the numbers of refused messages that are not yet passed */
     uint64_t skipped_end;
     int64_t stop_time;
+    uint64_t stalled_at;  /* the `place` at which waiting for the courier was in vain */
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t change_came;
     uint64_t released, delivered, refusal_count;

@@ -90,11 +90,12 @@ static const struct courier courier = {
     .send = send_stream,
     .disconnect = sender_disconnect,
     .streams = true,
+    .at_once = true,
 };
 
 static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     setup->caveat = "TCP does not say what the receiver has kept, so a broken connection can lose "
-                    "or repeat records";
+                    "or repeat records, and a crash repeats those since the last checkpoint";
     return sender_configure(self, host, setup, &courier);
 }
 

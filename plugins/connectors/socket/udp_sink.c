@@ -51,6 +51,7 @@ static const struct courier courier = {
     .connect = connect_socket,
     .send = send_datagrams,
     .disconnect = sender_disconnect,
+    .at_once = true,
 };
 
 static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
