@@ -33,7 +33,7 @@ struct wave {
     int64_t wall, quiet;     /* the clocks */
     int64_t horizon;         /* the greatest event time so far, of the sources upstream */
     struct barrier *barrier; /* a checkpoint falls after this wave */
-    uint32_t size;           /* about how many rows the sources put in it */
+    uint32_t size;           /* how many rows the sources put in it */
     bool ended;              /* this stream has nothing more to come */
     bool draining;           /* and it ends by request */
     int64_t born;            /* in nanoseconds */

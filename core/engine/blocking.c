@@ -25,9 +25,10 @@ static void pace(weir_host *host, size_t count, double load) {
     size_t present = account->batch_size;
     if (!present || !context->out)
         return;
-    size_t tried = LESSER(GREATER(count, (size_t)context->out->wave.size), present);
+    size_t tried = GREATER(count, (size_t)context->out->wave.size);
     size_t fitting = (size_t)((double)tried / GREATER(load, 1.0 / FASTEST_GROWTH));
-    account->batch_size = load > 1 ? GREATER(fitting, (size_t)1) : GREATER(fitting, present);
+    account->batch_size =
+        load > 1 ? LESSER(fitting + !fitting, present) : GREATER(fitting, present);
 }
 
 static bool can_fall_back(const struct engine *engine) {

@@ -148,7 +148,7 @@ static struct batch *gather(struct sequencer *sequencer) {
     EACH_FEED (feed, sequencer) {
         struct batch *out = feed->out;
         out->wave = sequencer->swell.wave;
-        out->wave.size = sequencer->swell.position;
+        out->wave.size = sequencer->wave_size - (uint32_t)sequencer->swell.room;
         out->wave.horizon = feed->horizon;
         out->wave.ended = feed->done;
         out->wave.draining = draining;

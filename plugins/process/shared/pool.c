@@ -151,14 +151,30 @@ weir_status pool_rehearse(struct pool *pool, weir_host *host) {
     return is_ready ? WEIR_OK : WEIR_FATAL;
 }
 
+/* Two batches of unlike sizes tell what part of their time is fixed, as a program's start is. */
+static void estimate_overhead(struct pool *pool, struct timing latest) {
+    bool is_larger = latest.rows > pool->compared.rows;
+    struct timing small = is_larger ? pool->compared : latest;
+    struct timing large = is_larger ? latest : pool->compared;
+    if (2 * large.rows < 3 * small.rows)
+        return;
+    pool->compared = latest;
+    if (!small.rows)
+        return;
+    int64_t fixed = (small.time * large.rows - large.time * small.rows) / (large.rows - small.rows);
+    pool->overhead = fixed < 0 ? 0 : fixed < small.time ? fixed : small.time;
+}
+
 static void set_pace(const struct errand *errand, size_t count) {
     struct pool *pool = errand->pool;
-    int64_t time = errand->time;
-    if (count == 1 && errand->attempts == 1 && (pool->overhead < 0 || time < pool->overhead))
-        pool->overhead = time;
+    if (errand->attempts == 1)
+        estimate_overhead(pool, (struct timing){(int64_t)count, errand->time});
     int64_t allowed = pool->overhead * OVERHEAD_FACTOR;
-    weir_pace(errand->host, count,
-              (double)time / (double)(allowed > BATCH_TIME ? allowed : BATCH_TIME));
+    double load = (double)errand->time / (double)(allowed > BATCH_TIME ? allowed : BATCH_TIME);
+    /* There must be a second size to compare. */
+    if (pool->overhead < 0 && load > 0.5 && load < 2)
+        load = 0.5;
+    weir_pace(errand->host, count, load);
 }
 
 weir_status pool_process(struct pool *pool, weir_host *host, const weir_row *rows, size_t count) {

@@ -42,6 +42,10 @@ struct protocol {
     void (*reject)(void *self, weir_host *host, const weir_row *row, const char *reason);
 };
 
+struct timing {
+    int64_t rows, time;
+};
+
 /* One in each instance. Those of a stage share their replicas. */
 struct pool {
     /* Options; see POOL_OPTIONS. */
@@ -57,7 +61,8 @@ struct pool {
     void *self;
     struct pool *first; /* the instance's whose program and crew all use */
     struct crew *crew;
-    int64_t overhead; /* the least time that one row has taken, or -1 */
+    struct timing compared;
+    int64_t overhead; /* of a batch, in milliseconds; -1 until it is known */
 };
 
 #define REPLICAS_OPTION(at)                                                                        \
