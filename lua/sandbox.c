@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "pattern.h"
+#include "stage.h"
 
 /* What only a trusted script has, as Lua's messages name it. */
 static const struct {
@@ -156,6 +157,24 @@ static int remove_item(lua_State *lua) {
     return sandbox_call_wrapped(lua);
 }
 
+/* Pushes the module's file name, its path, and its chunk or an error. Gives the load's status. */
+static int load_beside_script(lua_State *lua, const char *name) {
+    const char *file = lua_pushfstring(lua, "%s.lua", luaL_gsub(lua, name, ".", "/"));
+    return script_load_module(lua,
+                              lua_pushfstring(lua, "%s/%s", vm_of(lua)->settings.folder, file));
+}
+
+/* One of package.searchers. */
+static int search_beside_script(lua_State *lua) {
+    int status = load_beside_script(lua, luaL_checkstring(lua, 1));
+    if (status == LUA_ERRFILE)
+        return 0;
+    if (status != LUA_OK)
+        return lua_error(lua);
+    lua_insert(lua, -2);
+    return 2;
+}
+
 /* A name has no slash, and its dots become slashes, so it cannot lead out of the folder. */
 static int require_beside_script(lua_State *lua) {
     static const char allowed[] =
@@ -166,12 +185,10 @@ static int require_beside_script(lua_State *lua) {
         return 1;
     if (strspn(name.data, allowed) != name.size)
         return luaL_error(lua, "require takes the name of a module beside the script, not a path");
-    const char *file = lua_pushfstring(lua, "%s.lua", luaL_gsub(lua, name.data, ".", "/"));
-    const char *path = lua_pushfstring(lua, "%s/%s", vm_of(lua)->settings.folder, file);
-    int status = luaL_loadfilex(lua, path, "t");
+    int status = load_beside_script(lua, name.data);
     if (status == LUA_ERRFILE)
         return luaL_error(lua, "there is no %s beside the script; others need `trusted = true`",
-                          file);
+                          lua_tostring(lua, -3));
     if (status != LUA_OK)
         return lua_error(lua);
     lua_pushvalue(lua, 1);
@@ -189,7 +206,15 @@ static void open_trusted(lua_State *lua, const char *folder) {
     lua_getfield(lua, -1, "path");
     lua_pushfstring(lua, "%s/?.lua;%s", folder, lua_tostring(lua, -1));
     lua_setfield(lua, -3, "path");
-    lua_pop(lua, 3);
+    /* It comes after package.preload's. */
+    lua_getfield(lua, -2, "searchers");
+    for (lua_Integer i = luaL_len(lua, -1); i > 1; i--) {
+        lua_rawgeti(lua, -1, i);
+        lua_rawseti(lua, -2, i + 1);
+    }
+    lua_pushcfunction(lua, search_beside_script);
+    lua_rawseti(lua, -2, 2);
+    lua_pop(lua, 4);
 }
 
 static void open_untrusted(lua_State *lua, const char *folder) {

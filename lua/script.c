@@ -46,7 +46,7 @@ weir_text script_skip_bom(weir_text text) {
 
 /* False, with errno, if it cannot be read. As in Lua, a first line that starts with # is skipped.
  */
-static bool read_source(script *loaded, const char *path) {
+static bool read_source(script *loaded, const char *path, weir_text *out) {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
@@ -63,9 +63,33 @@ static bool read_source(script *loaded, const char *path) {
     for (bool skip = source.size && *source.data == '#';
          skip && source.size && *source.data != '\n';)
         source = (weir_text){source.data + 1, source.size - 1};
-    loaded->source = source;
+    *out = source;
     errno = error;
     return !error;
+}
+
+static const script_module *keep_module(script *loaded, const char *path) {
+    script_module *module = script_allocate(loaded, sizeof *module);
+    *module = (script_module){loaded->modules, script_keep(loaded, path)};
+    loaded->observer.will_read(loaded->observer.data, path);
+    if (!read_source(loaded, path, &module->source))
+        return NULL;
+    return loaded->modules = module;
+}
+
+int script_load_module(lua_State *lua, const char *path) {
+    const script *loaded = vm_of(lua)->settings.script;
+    const script_module *module = loaded->modules;
+    while (module && strcmp(module->path, path) != 0)
+        module = module->next;
+    if (!module && loaded->observer.will_read)
+        module = keep_module((script *)loaded, path);
+    if (!module)
+        return luaL_loadfilex(lua, path, "t");
+    const char *chunk = lua_pushfstring(lua, "@%s", path);
+    int status = luaL_loadbufferx(lua, module->source.data, module->source.size, chunk, "t");
+    lua_remove(lua, -2);
+    return status;
 }
 
 static void take_names(script *loaded, const char *path) {
@@ -170,16 +194,20 @@ static bool describe(weir_host *host, script *loaded, bool trusted) {
                                               .timeout = VM_DEFAULT_TIMEOUT,
                                               .memory = VM_DEFAULT_MEMORY,
                                               .trusted = trusted,
-                                              .quiet = true});
+                                              .quiet = true,
+                                              .script = loaded});
     bool examined = vm_protect(machine, examine, loaded);
     if (!examined)
         weir_fail(host, "%s", machine->error);
     vm_free(machine);
+    loaded->observer = (script_observer){0};
     return examined && loaded->plugin.options;
 }
 
-const weir_plugin *script_load(weir_host *host, const char *path, weir_kind kind, bool trusted) {
+const weir_plugin *script_load(weir_host *host, const char *path, weir_kind kind, bool trusted,
+                               script_observer observer) {
     script *loaded = must_allocate(sizeof *loaded);
+    loaded->observer = observer;
     loaded->plugin = (weir_plugin){
         WEIR_DESCRIPTOR,
         .kind = kind,
@@ -190,7 +218,7 @@ const weir_plugin *script_load(weir_host *host, const char *path, weir_kind kind
         .close = script_close,
     };
     take_names(loaded, path);
-    if (read_source(loaded, path)) {
+    if (read_source(loaded, path, &loaded->source)) {
         loaded->tokens = own(loaded, lex(loaded->source));
         if (describe(host, loaded, trusted))
             return &loaded->plugin;

@@ -4,10 +4,17 @@
 
 #include <weir.h>
 
+/* Is told of each module that the top level asks for, before the file is read. */
+typedef struct script_observer {
+    void (*will_read)(void *data, const char *path);
+    void *data;
+} script_observer;
+
 /* Runs a script's top level and presents it as a plugin of `kind`. `host` belongs to no stage: it
  * serves the top level's calls into the weir library, and is gone afterwards. Returns NULL after
  * weir_fail() if the script does not load, and NULL without it if the script is of another kind. */
-const weir_plugin *script_load(weir_host *host, const char *path, weir_kind kind, bool trusted);
+const weir_plugin *script_load(weir_host *host, const char *path, weir_kind kind, bool trusted,
+                               script_observer observer);
 void script_unload(const weir_plugin *plugin);
 
 /* Compiles an expression for the instance that `host` belongs to, while that is being configured.

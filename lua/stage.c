@@ -107,7 +107,8 @@ weir_status script_open(void *data, weir_host *host) {
                                                 .folder = loaded->folder,
                                                 .timeout = self->timeout,
                                                 .memory = self->memory,
-                                                .trusted = self->trusted});
+                                                .trusted = self->trusted,
+                                                .script = loaded});
     self->machine->stage = self;
     if (!vm_protect(self->machine, load_script, self))
         return script_fail(self);

@@ -4,6 +4,7 @@
 
 #include "convert.h"
 #include "lexer.h"
+#include "script.h"
 #include "state.h"
 #include "wait.h"
 
@@ -26,12 +27,20 @@ typedef enum script_function {
     SCRIPT_FUNCTION_COUNT,
 } script_function;
 
+typedef struct script_module {
+    const struct script_module *next;
+    const char *path;
+    weir_text source;
+} script_module;
+
 /* Constant once it is loaded, and shared by all instances. */
 typedef struct script {
     weir_plugin plugin;
     const char *chunk; /* "@" and the file's name */
     const char *folder;
-    weir_text source; /* read once, so that instances agree */
+    weir_text source;             /* read once, so that instances agree */
+    const script_module *modules; /* the same for those that its top level requires */
+    script_observer observer;     /* zeroed once it is loaded */
     const token *tokens;
     bool has[SCRIPT_FUNCTION_COUNT];
     bool endless, ordered;
@@ -104,6 +113,8 @@ typedef struct stage {
 
 /* Runs the top level, stores its functions in ANCHOR_FUNCTIONS, and pushes its table. */
 void script_run_top_level(lua_State *lua, const script *loaded);
+/* As luaL_loadfilex() for text, but gives a module as it was when the script was loaded. */
+int script_load_module(lua_State *lua, const char *path);
 const char *script_function_name(script_function function);
 weir_text script_skip_bom(weir_text text);
 /* Zeroed memory, and a copy of a string, that last as long as the script. */

@@ -53,6 +53,8 @@ typedef struct vm_settings {
     int64_t timeout, memory;
     bool trusted;
     bool quiet; /* print and weir.log say nothing */
+    const struct script
+        *script; /* has the modules that `require` finds first; NULL if `folder` is */
 } vm_settings;
 
 /* Where a lasting shape has a field, by the address of the Lua string that names it. */

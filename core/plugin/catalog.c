@@ -107,11 +107,16 @@ static bool load_library(struct catalog *catalog, struct loaded *loaded, struct 
     return true;
 }
 
+static void stamp_module(void *stamps, const char *path) {
+    stamps_add(stamps, path);
+}
+
 static bool load_script(struct catalog *catalog, struct loaded *loaded, struct problem *problem) {
     struct scope scope = {.api = catalog->api};
     struct context *context = context_new(&scope, &(weir_facts){0}, &(struct ports){0});
     weir_host *host = &instance_new(context, NULL, NULL, loaded->path)->host;
-    loaded->script = script_load(host, loaded->path, loaded->kind, loaded->trusted);
+    loaded->script = script_load(host, loaded->path, loaded->kind, loaded->trusted,
+                                 (script_observer){stamp_module, catalog->stamps});
     bool sound = context->status == WEIR_OK || FAIL(problem, "%s", context->failure.text);
     context_free(context);
     return sound && (!loaded->script || adopt(catalog, loaded, loaded->script, problem));
