@@ -93,7 +93,7 @@ static weir_value tell_logs(struct inquiry *inquiry) {
 }
 
 static struct probe *probe_of(const struct inquiry *inquiry) {
-    return monitor_probe(&inquiry->tenant->monitor, inquiry->stage->name);
+    return monitor_probe(&inquiry->tenant->monitor, inquiry->stage->name, NULL);
 }
 
 static weir_value tell_stage(struct inquiry *inquiry) {
@@ -126,14 +126,15 @@ static weir_value tell_sample(struct inquiry *inquiry) {
 }
 
 static weir_value tap(struct inquiry *inquiry) {
-    struct probe *probe = probe_of(inquiry);
-    const char *port = parameter(inquiry, "port");
+    struct monitor *monitor = &inquiry->tenant->monitor;
+    const char *stage = inquiry->stage->name, *port = parameter(inquiry, "port");
     struct ports ports = inquiry->stage->ports;
     ports.arena = NULL;
     if (port && ports_find(&ports, port) < 0)
-        return refuse(inquiry, NOT_FOUND, "%s has no port \"%s\"", inquiry->stage->name, port);
+        return refuse(inquiry, NOT_FOUND, "%s has no port \"%s\"", stage, port);
+    struct probe *probe = monitor_probe(monitor, stage, port ? port : "");
     weir_value news = tell_news(inquiry, &probe->sample, 0);
-    monitor_tap(&inquiry->tenant->monitor, probe);
+    monitor_tap(monitor, probe);
     return news;
 }
 
@@ -237,6 +238,9 @@ struct answer api_answer_for(struct tenant *const *tenants, size_t count,
 
 struct answer api_answer(void *data, const struct question *question) {
     struct house *house = data;
+    /* A health check must not queue behind slow answers. */
+    if (strcmp(question->path, "/healthz") == 0)
+        return api_answer_for(NULL, 0, question);
     /* A health check does not wait behind a slow answer. */
     if (strcmp(question->path, "/healthz") == 0)
         return api_answer_for(NULL, 0, question);

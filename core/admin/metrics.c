@@ -11,7 +11,7 @@
     X(CHECKPOINT_TIME, "checkpoint_duration_seconds", "gauge", "How long the last one took")       \
     X(CHECKPOINT_SIZE, "checkpoint_bytes", "gauge", "The size of the last one")                    \
     X(IN, "records_in_total", "counter", "Records that a stage has taken")                         \
-    X(OUT, "records_out_total", "counter", "Records that it has emitted or written")               \
+    X(OUT, "records_out_total", "counter", "Records emitted or written, even if unread")           \
     X(ERRORS, "records_errors_total", "counter", "Records that it has sent to its errors port")    \
     X(UNREAD, "records_unread_total", "counter", "Records set aside from its other ports")         \
     X(BUSY, "busy_seconds_total", "counter", "Time that threads have spent in it")                 \

@@ -15,11 +15,9 @@ struct tap {
     weir_value after;
 };
 
-static bool print_records(const struct tap *tap, weir_value items) {
+static bool print_records(weir_value items) {
     weir_buffer lines = {0};
     for (size_t i = 0; i < items.size; i++) {
-        if (!text_is(weir_bytes(value_member(items.items[i], "port")), tap->port))
-            continue;
         json_write(&lines, value_member(items.items[i], "record"));
         buffer_add_byte(&lines, '\n');
     }
@@ -36,7 +34,7 @@ static bool take_more(struct tap *tap, struct arena *arena, enum exit_status *st
                {"stage", text_value(arena, tap->stage)}, {"port", text_value(arena, tap->port)}));
     weir_value error = value_member(news, "error");
     *status = error.size ? complain(EXIT_MISTAKE, "%.*s", (int)error.size, error.text) : EXIT_DONE;
-    if (weir_is_null(news) || error.size || !print_records(tap, value_member(news, "items")))
+    if (weir_is_null(news) || error.size || !print_records(value_member(news, "items")))
         return false;
     if (weir_is_null(tap->after))
         log_line(LOG_INFO, "tapping %s", tap->stage);

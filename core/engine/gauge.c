@@ -4,9 +4,10 @@
 
 #include "engine/engine.h"
 
-struct sink_input {
+struct sampler {
     struct probe *probe;
     uint32_t port;
+    const char *const *port_names; /* NULL for a sink that reads the port */
 };
 
 /* The totals after a number of waves. A reader is never more than `wave_limit` behind. */
@@ -44,21 +45,35 @@ static void choose_tracks(struct engine *engine) {
         track(&engine->accounts[i], key);
 }
 
+/* What a sink receives is sampled as it leaves the stages before it. */
+static void add_samplers(struct account *account) {
+    struct monitor *monitor = account->engine->setup.monitor;
+    const struct stage *stage = account->stage;
+    struct gauge *gauge = &account->gauge;
+    const char *const *names = stage->ports.names.items;
+    VECTOR_PUSH(gauge->samplers) = (struct sampler){gauge->probe, ANY_PORT, names};
+    for (uint32_t port = 0; port < stage->ports.names.count; port++)
+        VECTOR_PUSH(gauge->samplers) =
+            (struct sampler){monitor_probe(monitor, stage->name, names[port]), port, names};
+    for (size_t i = 0; stage->kind == WEIR_SINK && i < stage->inputs.count; i++) {
+        struct edge edge = stage->inputs.items[i];
+        struct gauge *from = &account->engine->accounts[edge.from->index].gauge;
+        VECTOR_PUSH(from->samplers) = (struct sampler){gauge->probe, edge.port};
+        VECTOR_PUSH(from->samplers) =
+            (struct sampler){monitor_probe(monitor, stage->name, ""), edge.port};
+    }
+}
+
 void gauges_start(struct engine *engine) {
     for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
         struct account *account = &engine->accounts[i];
         const struct stage *stage = account->stage;
-        struct probe *probe = monitor_probe(engine->setup.monitor, stage->name);
         account->gauge = (struct gauge){
             .mark.watermark = WEIR_TIME_START,
             .sent = NEW_ARRAY(uint64_t, (engine->wave_limit + 2) * stage->ports.names.count),
-            .probe = probe,
+            .probe = monitor_probe(engine->setup.monitor, stage->name, NULL),
         };
-        for (size_t j = 0; stage->kind == WEIR_SINK && j < stage->inputs.count; j++) {
-            struct edge edge = stage->inputs.items[j];
-            VECTOR_PUSH(engine->accounts[edge.from->index].gauge.sinks) =
-                (struct sink_input){probe, edge.port};
-        }
+        add_samplers(account);
     }
     if (engine->setup.monitor->watched)
         choose_tracks(engine);
@@ -66,7 +81,7 @@ void gauges_start(struct engine *engine) {
 
 void gauge_free(struct gauge *gauge) {
     free(gauge->sent);
-    free(gauge->sinks.items);
+    free(gauge->samplers.items);
 }
 
 static void add_to_key(weir_buffer *key, size_t index, struct arena *arena, weir_value field) {
@@ -99,11 +114,11 @@ static void sample_places(const struct gauge *gauge, struct monitor *monitor, co
 static void sample(const struct account *account, const row_list *rows, int64_t now) {
     const struct gauge *gauge = &account->gauge;
     struct monitor *monitor = account->engine->setup.monitor;
-    monitor_sample(monitor, gauge->probe, rows->items, rows->count, ANY_PORT,
-                   account->stage->ports.names.items, now);
-    for (size_t i = 0; i < gauge->sinks.count; i++)
-        monitor_sample(monitor, gauge->sinks.items[i].probe, rows->items, rows->count,
-                       gauge->sinks.items[i].port, NULL, now);
+    for (size_t i = 0; i < gauge->samplers.count; i++) {
+        const struct sampler *sampler = &gauge->samplers.items[i];
+        monitor_sample(monitor, sampler->probe, rows->items, rows->count, sampler->port,
+                       sampler->port_names, now);
+    }
     if (gauge->place)
         sample_places(gauge, monitor, rows, now);
 }

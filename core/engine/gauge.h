@@ -30,7 +30,7 @@ struct gauge {
     struct mark mark;
     uint64_t *sent; /* by port: in all, then after each of the latest waves */
     struct probe *probe;
-    VECTOR(struct sink_input) sinks; /* that read it, whose samples it takes */
+    VECTOR(struct sampler) samplers; /* its own, and those of the sinks that read it */
     struct field **place;            /* latitude, longitude and key, if its records are tracked */
     size_t key_count;
 };

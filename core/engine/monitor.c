@@ -83,7 +83,7 @@ void monitor_free(struct monitor *monitor) {
         struct probe *probe = monitor->probes.items[i];
         ring_free(&probe->sample);
         ring_free(&probe->rejected);
-        free(probe->stage);
+        free(probe->name);
         free(probe);
     }
     free(monitor->probes.items);
@@ -92,13 +92,16 @@ void monitor_free(struct monitor *monitor) {
     ring_free(&monitor->places);
 }
 
-struct probe *monitor_probe(struct monitor *monitor, const char *stage) {
+struct probe *monitor_probe(struct monitor *monitor, const char *stage, const char *port) {
+    char *name = port ? formatted("%s.%s", stage, port) : formatted("%s", stage);
     pthread_mutex_lock(&monitor->lock);
     size_t i = 0;
-    while (i < monitor->probes.count && strcmp(monitor->probes.items[i]->stage, stage) != 0)
+    while (i < monitor->probes.count && strcmp(monitor->probes.items[i]->name, name) != 0)
         i++;
     if (i == monitor->probes.count)
-        (VECTOR_PUSH(monitor->probes) = NEW(struct probe))->stage = allocated(strdup(stage));
+        *(VECTOR_PUSH(monitor->probes) = NEW(struct probe)) = (struct probe){name, port != NULL};
+    else
+        free(name);
     struct probe *probe = monitor->probes.items[i];
     pthread_mutex_unlock(&monitor->lock);
     return probe;
@@ -114,16 +117,17 @@ void monitor_tap(struct monitor *monitor, struct probe *probe) {
 
 void monitor_sample(struct monitor *monitor, struct probe *probe, const weir_row *rows,
                     size_t count, uint32_t port, const char *const *ports, int64_t now) {
-    bool tapped = probe->tapped_until > now;
-    if (!tapped && !monitor->watched)
+    bool is_tap = probe->is_tap;
+    int64_t until = probe->tapped_until;
+    if (is_tap ? !until : !monitor->watched)
         return;
     struct arena arena = {0};
     pthread_mutex_lock(&monitor->lock);
-    size_t kept = tapped ? TAPPED : SAMPLED;
-    size_t room =
-        ration_take(&probe->sampling, count, tapped ? TAP_RATE : SAMPLE_RATE, (double)kept, now);
+    size_t kept = is_tap ? TAPPED : SAMPLED;
+    size_t room = ration_take(&probe->sampling, is_tap && until <= now ? 0 : count,
+                              is_tap ? TAP_RATE : SAMPLE_RATE, (double)kept, now);
     size_t i = 0;
-    for (; i < count && (room || tapped); i++) {
+    for (; i < count && (room || is_tap); i++) {
         if (port != ANY_PORT && rows[i].port != port)
             continue;
         if (!room) {
@@ -132,7 +136,7 @@ void monitor_sample(struct monitor *monitor, struct probe *probe, const weir_row
         }
         room--;
         ring_add(&probe->sample,
-                 RECORD(&arena, {"port", value_string(port == ANY_PORT ? ports[rows[i].port] : "")},
+                 RECORD(&arena, {"port", value_string(ports ? ports[rows[i].port] : "")},
                         {"time", time_value(&arena, rows[i].time)},
                         {"record", weir_nested(rows[i].record)}),
                  kept);

@@ -15,10 +15,11 @@ struct ration {
     int64_t filled; /* in nanoseconds */
 };
 
-/* One stage's share. */
+/* One stage's share, or a tap on one of its ports. */
 struct probe {
-    char *stage;
-    _Atomic int64_t tapped_until; /* in nanoseconds */
+    char *name;
+    bool is_tap;
+    _Atomic int64_t tapped_until; /* in nanoseconds; 0 if it has never been opened */
     struct ring sample, rejected;
     struct ration sampling, rejecting;
 };
@@ -37,12 +38,13 @@ struct monitor {
 void monitor_init(struct monitor *monitor, struct log_book book, bool watched);
 void monitor_free(struct monitor *monitor);
 
-/* It lasts as long as the monitor. */
-struct probe *monitor_probe(struct monitor *monitor, const char *stage);
-/* Has nearly all of a stage's records sampled, for a few seconds from now. */
+/* The stage's own if `port` is NULL, and else that port's tap. It lasts as long as the monitor. */
+struct probe *monitor_probe(struct monitor *monitor, const char *stage, const char *port);
+/* Has a tap take nearly all records for a few seconds from now. It counts those that it misses. */
 void monitor_tap(struct monitor *monitor, struct probe *probe);
 
-/* Samples those of the rows that are on `port`, which may be ANY_PORT. `ports` has their names. */
+/* Samples those of the rows that are on `port`, which may be ANY_PORT. `ports` has their names;
+ * if it is NULL, they are shown as on the main port. */
 void monitor_sample(struct monitor *monitor, struct probe *probe, const weir_row *rows,
                     size_t count, uint32_t port, const char *const *ports, int64_t now);
 void monitor_reject(struct monitor *monitor, struct probe *probe, const weir_record *error);

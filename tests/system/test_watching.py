@@ -76,14 +76,17 @@ def test_a_stalled_sink_is_the_bottleneck_and_records_wait_on_its_edge(weir):
 
 def test_a_stage_shows_its_rejected_records_and_hides_its_secrets(weir):
     weir.write("check.lua", 'return { options = { pin = { type = "text", secret = true }, site = { type = "text" },'
-                            'home = { type = "text" }, api_token = { type = "text" } },'
+                            'home = { type = "text" }, api_token = { type = "text" }, more = { type = "value" } },'
                             'process = function(record) error("no " .. record.n, 0) end }')
     stage = ('c = { use = "./check.lua"; pin = "hush"; site = "https://me:hush@example.org/a?key=hush";'
-             'home = "${HUSH}"; api_token = "hush"; };')
+             'home = "${HUSH}"; api_token = "hush"; more = (["Cookie", "hush"], ["a", "b"], "--token=hush",'
+             '"--password", "hush", "Authorization: hush", "author == 1"); };')
     start(weir, pipeline(stage, "follow = true;"), [{"n": 1}], env={**os.environ, "HUSH": "hush"})
     seen = eventually(lambda: (seen := ask(weir, "/api/stage", stage="c"))["logs"] and seen, "the log")
     assert seen["options"] == {"use": "./check.lua", "pin": "(hidden)", "home": "${HUSH}", "api_token": "(hidden)",
-                               "site": "https://(hidden)@example.org/a?(hidden)"}
+                               "site": "https://(hidden)@example.org/a?(hidden)",
+                               "more": ["(hidden)", ["a", "b"], "(hidden)", "--password", "(hidden)", "(hidden)",
+                                        "author == 1"]}
     assert [(error["error"], error["where"], error["record"]) for error in seen["rejected"]] == [
         ("check.lua: no 1", "in.jsonl:1", {"n": 1})]
     assert seen["logs"][0]["message"] == "a record was set aside: check.lua: no 1"
@@ -107,6 +110,18 @@ def test_tap_prints_what_passes_from_now_on_until_the_run_stops(weir):
     assert [tap.wait(PATIENCE) for tap in taps] == [0, 0]
     assert not (weir.folder / "pipeline.state/control").exists()
     assert "no pipeline" in weir.command("top", "pipeline.conf", exit=1).stderr
+
+
+def test_a_busy_port_does_not_crowd_out_the_tap_on_another(weir):
+    start(weir, pipeline(source="follow = true;"), [{}])
+    after = ask(weir, "/api/tap", stage="input", port="errors")["next"]
+    ask(weir, "/api/tap", stage="input")
+    weir.append("in.jsonl", "{}\n" * 30_000 + "broken\n")
+    eventually(lambda: ask(weir, "/api/tap", stage="input", port="errors")["next"], "the error")
+    news = ask(weir, "/api/tap", stage="input", port="errors", after=after)
+    assert (news["skipped"], [item["record"]["raw"] for item in news["items"]]) == (0, ["broken"])
+    news = ask(weir, "/api/tap", stage="input", after=0)
+    assert news["skipped"] + len(news["items"]) == 30_000
 
 
 def test_a_second_run_leaves_the_first_its_socket_however_long_the_path(weir):
