@@ -1,7 +1,7 @@
 #include "admin/house.h"
 
 #include <dirent.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "io/disk.h"
 
@@ -107,16 +107,16 @@ static void dismiss_stopped(struct house *house) {
 
 /* `asked` is a request to reload now. A pipeline that has never run needs none. */
 static void look_after(struct house *house, struct tenant *tenant, bool asked) {
-    bool is_stale = tenant_is_stale(tenant, !asked);
-    if (tenant->is_gone || !(asked || house->watches || !tenant->has_run) ||
-        !(is_stale || (asked && !tenant_has_ended(tenant))))
+    bool is_stale = tenant_is_stale(tenant, !asked), shared = house->terms.shared;
+    if (tenant->is_gone || !(asked || house->watches || !tenant->has_run))
         return;
-    if (house->terms.shared && access(tenant->path, F_OK) != 0) {
+    if (shared && (asked || is_stale || !tenant->has_run) &&
+        lstat(tenant->path, &(struct stat){0}) != 0) {
         log_in(&tenant->monitor.book, LOG_INFO, NULL, "%s is gone; its state stays", tenant->path);
         tenant->is_gone = true;
         tenant_stop(tenant);
-    } else {
-        tenant_load(tenant);
+    } else if (asked || is_stale) {
+        tenant->may_rerun = tenant_load(tenant) && shared && is_stale;
     }
 }
 
@@ -129,6 +129,7 @@ static bool is_any_active(const struct house *house) {
 
 void house_run(struct house *house) {
     bool shared = house->terms.shared, looks = shared || house->watches;
+    house->terms.fresh = false; /* a file that comes later may be one that comes back */
     for (bool stopping = false, asked = false;;) {
         if (shared && !stopping) {
             dismiss_stopped(house);

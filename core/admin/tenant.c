@@ -3,34 +3,25 @@
 #include "admin/control.h"
 #include "admin/reading.h"
 #include "io/disk.h"
-#include "table/table.h"
-
-static struct plan *load(struct tenant *tenant, bool only_settings, struct problem *problem) {
-    struct plan_request request = tenant->terms->request;
-    request.path = tenant->path;
-    request.state_folder = tenant->state_folder;
-    request.book = &tenant->monitor.book;
-    request.stamps = only_settings ? NULL : &tenant->stamps;
-    request.only_settings = only_settings;
-    return plan_load(&request, problem);
-}
 
 struct tenant *tenant_new(struct terms *terms, const char *path) {
     struct tenant *tenant = NEW(struct tenant);
-    *tenant = (struct tenant){terms, allocated(strdup(path))};
+    *tenant = (struct tenant){terms, allocated(strdup(path)), .fresh = terms->fresh};
     const char *file = path_name(path), *folder = terms->request.state_folder;
     int stem = (int)(strlen(file) - (text_ends_with(file, ".conf") ? strlen(".conf") : 0));
     if (folder)
         tenant->state_folder =
             terms->shared ? formatted("%s/%.*s", folder, stem, file) : formatted("%s", folder);
-    /* Among several, only the file's name is sure to tell it from the others. */
-    struct plan *named = terms->shared ? NULL : load(tenant, true, &tenant->error);
-    tenant->name = named ? formatted("%s", named->name) : formatted("%.*s", stem, file);
-    if (named)
-        plan_free(named);
+    tenant->name = formatted("%.*s", stem, file);
     monitor_init(&tenant->monitor, (struct log_book){tenant->name, terms->shared}, terms->watched);
     pthread_mutex_init(&tenant->lock, NULL);
     return tenant;
+}
+
+static void drop(struct plan **plan) {
+    if (*plan)
+        plan_free(*plan);
+    *plan = NULL;
 }
 
 /* Under the lock, with no thread. */
@@ -52,8 +43,7 @@ void tenant_free(struct tenant *tenant) {
     tenant_stop(tenant);
     join(tenant);
     clear_run(tenant);
-    if (tenant->next)
-        plan_free(tenant->next);
+    drop(&tenant->next);
     readings_free(tenant->readings);
     monitor_free(&tenant->monitor);
     stamps_free(&tenant->stamps);
@@ -68,19 +58,11 @@ static bool is_active(const struct tenant *tenant) {
     return tenant->status == STATUS_ACTIVE;
 }
 
-static enum status status_of(struct tenant *tenant) {
-    pthread_mutex_lock(&tenant->lock);
-    enum status status = tenant->status;
-    pthread_mutex_unlock(&tenant->lock);
-    return status;
-}
-
 bool tenant_is_active(struct tenant *tenant) {
-    return status_of(tenant) == STATUS_ACTIVE;
-}
-
-bool tenant_has_ended(struct tenant *tenant) {
-    return status_of(tenant) == STATUS_ENDED;
+    pthread_mutex_lock(&tenant->lock);
+    bool active = is_active(tenant);
+    pthread_mutex_unlock(&tenant->lock);
+    return active;
 }
 
 /* Under the lock. */
@@ -90,8 +72,21 @@ static void refuse_edit(struct tenant *tenant, const struct problem *problem) {
            is_active(tenant) ? "\nthe edit is refused, and the version before it goes on" : "");
 }
 
+/* A new reader of a pipe would begin in the middle of a record, and without the header. */
+static bool reads_pipe(const struct plan *plan) {
+    for (size_t i = 0; i < plan->source_count; i++)
+        if (plan->stages.items[i]->pattern && !stage_has(plan->stages.items[i], WEIR_REPLAYS))
+            return true;
+    for (size_t i = 0; i < plan->tables.count; i++)
+        if (reads_pipe(plan->tables.items[i]->plan))
+            return true;
+    return false;
+}
+
 static bool can_take_over(const struct plan *old, const struct plan *plan,
                           struct problem *problem) {
+    if (reads_pipe(old))
+        return FAIL(problem, "%s: a run that reads a pipe allows no reload", plan->path);
     if (!plan_can_resume(old) || !plan_can_resume(plan))
         return FAIL(problem, "%s: a source that ends and cannot be read again allows no reload",
                     plan->path);
@@ -101,6 +96,11 @@ static bool can_take_over(const struct plan *old, const struct plan *plan,
 
 void tenant_offer(struct tenant *tenant, struct plan *plan) {
     struct problem problem;
+    /* Among several, only the file's name is sure to tell it from the others. */
+    if (!tenant->terms->shared && !tenant->has_run) {
+        free(tenant->name);
+        tenant->monitor.book.pipeline = tenant->name = formatted("%s", plan->name);
+    }
     pthread_mutex_lock(&tenant->lock);
     struct plan *spare = plan;
     if (is_active(tenant) && !can_take_over(tenant->run.plan, plan, &problem)) {
@@ -112,14 +112,18 @@ void tenant_offer(struct tenant *tenant, struct plan *plan) {
             pilot_interrupt(&tenant->run.pilot);
     }
     pthread_mutex_unlock(&tenant->lock);
-    if (spare)
-        plan_free(spare);
+    drop(&spare);
 }
 
 bool tenant_load(struct tenant *tenant) {
     struct problem problem;
+    struct plan_request request = tenant->terms->request;
+    request.path = tenant->path;
+    request.state_folder = tenant->state_folder;
+    request.book = &tenant->monitor.book;
+    request.stamps = &tenant->stamps;
     stamps_free(&tenant->stamps);
-    struct plan *plan = load(tenant, false, &problem);
+    struct plan *plan = plan_load(&request, &problem);
     if (plan) {
         tenant_offer(tenant, plan);
         return true;
@@ -140,55 +144,78 @@ bool tenant_is_stale(struct tenant *tenant, bool settled) {
            (!settled || tenant->last_look == before);
 }
 
-static void drop(struct plan **plan) {
-    if (*plan)
-        plan_free(*plan);
-    *plan = NULL;
+/* The version before cannot go on from another's checkpoint. */
+static void on_checkpoint(void *data) {
+    struct tenant *tenant = data;
+    drop(&tenant->former);
 }
 
-/* Puts the next version in place, or goes back to `proven` if this one has failed. That is the last
- * one to have taken a checkpoint, if this one has taken none. False if there is none to run. */
-static bool change_version(struct tenant *tenant, enum outcome outcome, struct plan **proven) {
+/* Under the lock. Whether a stop that should have drained the run was overtaken by a reload. */
+static bool owes_drain(const struct tenant *tenant) {
+    const struct engine *engine = tenant->run.pilot.engine;
+    return tenant->stopping && tenant->run.drain &&
+           (engine ? !engine->setup.drain : !!tenant->former);
+}
+
+/* Under the lock. The version to run after this one, which may be the same; or NULL. */
+static struct plan *successor(const struct tenant *tenant, enum outcome outcome) {
+    if (outcome == OUTCOME_ENDED)
+        return NULL;
+    if (tenant->next && !tenant->stopping)
+        return tenant->next;
+    /* A mistake that shows only in the records may have cost the run its checkpoint. */
+    if (outcome != OUTCOME_STOPPED)
+        return outcome == OUTCOME_MISTAKEN ? NULL : tenant->former;
+    if (!owes_drain(tenant))
+        return NULL;
+    return tenant->former ? tenant->former : (struct plan *)tenant->run.plan;
+}
+
+/* Under the lock. Gives the version that is no longer needed, if any. */
+static struct plan *take_next(struct tenant *tenant, struct plan *old) {
+    tenant->next = NULL;
+    tenant->reloads++;
+    *tenant->error.text = '\0';
+    log_in(&tenant->monitor.book, LOG_INFO, NULL, "reloading %s", tenant->path);
+    if (tenant->former)
+        return old;
+    tenant->former = old;
+    return NULL;
+}
+
+/* False if there is none to run. */
+static bool change_version(struct tenant *tenant, enum outcome outcome) {
     struct run *run = &tenant->run;
-    struct plan *old = (struct plan *)run->plan;
+    struct plan *old = (struct plan *)run->plan, *spare = NULL;
     pthread_mutex_lock(&tenant->lock);
-    bool goes_back = !tenant->next && outcome >= OUTCOME_RETRY && *proven;
-    bool goes_on = (tenant->next || goes_back) && !tenant->stopping && outcome != OUTCOME_ENDED;
-    if (goes_on) {
-        struct plan **successor = goes_back ? proven : &tenant->next;
+    struct plan *plan = successor(tenant, outcome);
+    if (plan) {
         pilot_reset(&run->pilot);
-        run->plan = *successor;
-        *successor = NULL;
-        *tenant->error.text = '\0';
-        tenant->reloads += goes_back ? UINT64_MAX : 1;
-        if (goes_back)
+        if (tenant->stopping)
+            pilot_stop(&run->pilot);
+        run->plan = plan;
+    }
+    if (plan && plan == tenant->next) {
+        spare = take_next(tenant, old);
+    } else if (plan && plan == tenant->former) {
+        spare = old;
+        tenant->former = NULL;
+        tenant->reloads--;
+        if (outcome != OUTCOME_STOPPED)
             refuse_edit(tenant, &run->failure);
-        else
-            log_in(&tenant->monitor.book, LOG_INFO, NULL, "reloading %s", tenant->path);
     }
     pthread_mutex_unlock(&tenant->lock);
-    if (goes_on && (goes_back || *proven)) {
-        plan_free(old);
-    } else if (goes_on) {
-        *proven = old;
-        for (size_t i = 0; i < old->tables.count; i++)
-            table_replace(old->tables.items[i]->table); /* by nothing, since it loads them anew */
-    }
-    return goes_on;
+    drop(&spare);
+    return plan;
 }
 
 static enum outcome run_versions(struct tenant *tenant) {
-    struct run *run = &tenant->run;
-    struct control *control = control_start(tenant, run->plan->state_folder);
-    struct plan *proven = NULL;
+    struct control *control = control_start(tenant, tenant->run.plan->state_folder);
     enum outcome outcome;
     do {
-        uint64_t checkpoint = run->vault.newest;
-        outcome = run_execute(run);
-        if (run->vault.newest != checkpoint)
-            drop(&proven);
-    } while (change_version(tenant, outcome, &proven));
-    drop(&proven);
+        outcome = run_execute(&tenant->run);
+    } while (change_version(tenant, outcome));
+    drop(&tenant->former);
     control_stop(control);
     return outcome;
 }
@@ -220,11 +247,13 @@ void tenant_start(struct tenant *tenant) {
         return;
     join(tenant);
     pthread_mutex_lock(&tenant->lock);
-    if (tenant->next && !tenant->stopping) {
+    if (tenant->next && !tenant->stopping &&
+        (tenant->status != STATUS_ENDED || tenant->may_rerun)) {
         clear_run(tenant);
-        tenant->run = (struct run){tenant->next,   terms->loop,
-                                   terms->threads, terms->fresh && !tenant->has_run,
-                                   terms->drain,   &tenant->monitor};
+        tenant->run = (struct run){tenant->next,           terms->loop,
+                                   terms->threads,         tenant->fresh && !tenant->has_run,
+                                   terms->drain,           &tenant->monitor,
+                                   {on_checkpoint, tenant}};
         run_init(&tenant->run);
         tenant->next = NULL;
         tenant->status = STATUS_ACTIVE;

@@ -38,8 +38,12 @@ struct tenant {
     struct stamps stamps;
     uint64_t last_look;
     pthread_t thread;
-    bool has_thread, has_run;
-    bool is_gone; /* its file is */
+    bool has_thread, has_run, fresh;
+    bool is_gone;   /* its file is */
+    bool may_rerun; /* the version that waits starts even if the run has reached its end */
+
+    /* For the run's thread: the version to go back to, until the present one takes a checkpoint. */
+    struct plan *former;
 
     pthread_mutex_t lock; /* for the rest; it comes before the pilot's */
     struct run run;       /* its `plan` is NULL while the status is STATUS_INVALID */
@@ -70,7 +74,6 @@ void tenant_stop(struct tenant *tenant);
  * were when that was last asked, so that one that is being written is left alone. */
 bool tenant_is_stale(struct tenant *tenant, bool settled);
 bool tenant_is_active(struct tenant *tenant);
-bool tenant_has_ended(struct tenant *tenant);
 
 /* Takes the tenant's lock and its pilot's, and gives the engine of its present plan, or NULL. */
 struct engine *tenant_enter(struct tenant *tenant);

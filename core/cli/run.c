@@ -24,6 +24,13 @@ struct console {
     uv_timer_t progress;
 };
 
+/* A SIGHUP has come before the loop could take it, perhaps after the files were read. */
+static atomic_bool was_hung_up;
+
+static void on_early_hangup(int number) {
+    was_hung_up = true;
+}
+
 static size_t default_threads(void) {
     cpu_set_t cores;
     int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -33,7 +40,7 @@ static size_t default_threads(void) {
 static void prepare_process(void) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    (void)signal(SIGHUP, SIG_IGN);
+    (void)signal(SIGHUP, on_early_hangup);
     /* Each request in flight takes a descriptor. */
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
@@ -79,6 +86,8 @@ static void attach(uv_loop_t *loop, void *data) {
         console->signals[i].data = console;
         uv_signal_start(&console->signals[i], on_signal, numbers[i]);
     }
+    if (was_hung_up)
+        house_reload(&console->house);
     uv_timer_init(loop, &console->progress);
     console->progress.data = console;
     if (console->shows_progress)

@@ -139,6 +139,8 @@ static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_
     if (engine->setup.monitor)
         monitor_checkpoint(engine->setup.monitor, vault->newest, clock_nanos() - began,
                            vault->newest_size);
+    if (engine->setup.checkpointed.call)
+        engine->setup.checkpointed.call(engine->setup.checkpointed.data);
     struct errand errand = {commit, vault->notes};
     return send_to_all(engine, WEIR_SINK, &errand) && send_to_all(engine, WEIR_SOURCE, &errand);
 }

@@ -20,6 +20,12 @@ struct collector {
     void (*flush)(struct collector *self, struct context *context, struct barrier *barrier);
 };
 
+/* Is called on the engine's own thread, as soon as a checkpoint is on disk. Unused when zeroed. */
+struct checkpoint_hook {
+    void (*call)(void *data);
+    void *data;
+};
+
 struct engine_setup {
     const struct plan *plan;
     struct loop *loop;
@@ -29,6 +35,7 @@ struct engine_setup {
     size_t threads;
     bool drain;              /* a stop ends the input */
     struct monitor *monitor; /* may be NULL */
+    struct checkpoint_hook checkpointed;
 };
 
 enum outcome {

@@ -47,11 +47,20 @@ struct stage {
     struct context *host;   /* holds the rules */
 };
 
+/* What a load of a table may be like, and not be taken for a broken one. */
+struct table_standard {
+    uint64_t least_rows, most_errors;
+};
+
 /* A table's source, as a pipeline of its own with no sink. */
 struct side_input {
     weir_table *table;
     struct plan *plan;
     int64_t refresh; /* NEVER, or 0 for whenever its files change */
+
+    /* For its loader. */
+    bool is_loaded;
+    struct table_standard standard; /* set by the last good load */
 };
 
 struct plan {

@@ -16,7 +16,7 @@ enum {
 
 struct loader {
     struct collector collector;
-    const struct side_input *input;
+    struct side_input *input;
     struct engine_setup setup;
     struct rejects *rejects; /* NULL while bad rows are not to be kept */
     struct pilot pilot, *owner;
@@ -68,13 +68,8 @@ static void flush(struct collector *collector, struct context *context, struct b
     loader->has_draft = false;
 }
 
-/* What a load may be like, and not be taken for a broken one. */
-struct standard {
-    uint64_t least_rows, most_errors;
-};
-
 /* False if it was stopped, and with the failure if it is no good. */
-static bool load(struct loader *loader, struct standard standard) {
+static bool load(struct loader *loader, struct table_standard standard) {
     const char *name = loader->input->table->name;
     loader->rows = loader->errors = 0;
     *loader->failure.text = '\0';
@@ -126,9 +121,14 @@ static uint64_t fingerprint(const struct loader *loader) {
     return hash;
 }
 
+static void publish(struct loader *loader) {
+    table_replace(loader->input->table);
+    loader->input->standard = (struct table_standard){loader->rows > 0, loader->errors};
+    loader->input->is_loaded = true;
+}
+
 static void keep_fresh(struct loader *loader, uint64_t tried) {
     const struct side_input *input = loader->input;
-    struct standard standard = {loader->rows > 0, loader->errors};
     bool is_database = log_suffix(loader);
     uint64_t seen = tried;
     int restless_looks = 0;
@@ -142,9 +142,8 @@ static void keep_fresh(struct loader *loader, uint64_t tried) {
         if (!input->refresh && !overdue && (seen == tried || seen != before))
             continue;
         tried = overdue ? tried : seen;
-        if (load(loader, standard) && (is_database || fingerprint(loader) == tried)) {
-            table_replace(input->table);
-            standard = (struct standard){loader->rows > 0, loader->errors};
+        if (load(loader, input->standard) && (is_database || fingerprint(loader) == tried)) {
+            publish(loader);
             continue;
         }
         table_abandon(input->table);
@@ -154,23 +153,30 @@ static void keep_fresh(struct loader *loader, uint64_t tried) {
     }
 }
 
-static void *run(void *data) {
-    struct loader *loader = data;
-    uint64_t tried = fingerprint(loader);
-    bool good = load(loader, (struct standard){0, UINT64_MAX});
+static void load_first(struct loader *loader) {
+    if (load(loader, (struct table_standard){0, UINT64_MAX})) {
+        publish(loader);
+        loader->loaded = true;
+        return;
+    }
+    table_abandon(loader->input->table);
     loader->failed = *loader->failure.text;
     if (loader->failed)
         pilot_stop(loader->owner);
-    if (good) {
-        table_replace(loader->input->table);
-        loader->loaded = true;
-        loader->rejects = NULL;
+}
+
+static void *run(void *data) {
+    struct loader *loader = data;
+    uint64_t tried = loader->loaded ? 0 : fingerprint(loader);
+    if (!loader->loaded)
+        load_first(loader);
+    loader->rejects = NULL;
+    if (loader->loaded)
         keep_fresh(loader, tried);
-    }
     return NULL;
 }
 
-struct loader *loader_start(const struct side_input *input, const struct engine_setup *setup,
+struct loader *loader_start(struct side_input *input, const struct engine_setup *setup,
                             struct rejects *rejects, bool resumed, struct pilot *owner) {
     const weir_table *table = input->table;
     struct loader *loader = NEW(struct loader);
@@ -185,6 +191,7 @@ struct loader *loader_start(const struct side_input *input, const struct engine_
     loader->key = ARENA_NEW(&loader->arena, struct field *, table->key_count);
     for (size_t i = 0; i < table->key_count; i++)
         loader->key[i] = field_new(&loader->arena, &table->key[i], 1, WEIR_NEEDED);
+    loader->loaded = input->is_loaded;
     loader->thread = thread_start(run, loader);
     return loader;
 }
@@ -197,10 +204,12 @@ static bool has_caught_up(struct loader *loader) {
     return resting;
 }
 
-void loader_wait(struct loader *loader) {
-    while (!(loader->input->plan->endless ? has_caught_up(loader) : loader->loaded) &&
-           pilot_pause(loader->owner, 1))
-        continue;
+bool loader_wait(struct loader *loader) {
+    while (!(loader->input->plan->endless ? has_caught_up(loader) : loader->loaded))
+        if (!pilot_pause(loader->owner, 1))
+            return false;
+    /* One that has been halted by a failure is at rest too. */
+    return !loader->input->plan->endless || pilot_pause(loader->owner, 0);
 }
 
 bool loader_finish(struct loader *loader, struct problem *problem) {

@@ -68,7 +68,8 @@ static struct engine_setup setup_of(struct run *run) {
                                  &run->rejects.collector,
                                  run->threads,
                                  run->drain || !plan_can_resume(run->plan),
-                                 run->monitor};
+                                 run->monitor,
+                                 run->checkpointed};
 }
 
 static enum outcome attempt(struct run *run) {
@@ -125,11 +126,11 @@ static enum outcome run_with_tables(struct run *run) {
     for (size_t i = 0; i < count; i++)
         loaders[i] = loader_start(plan->tables.items[i], &setup, &run->rejects,
                                   !weir_is_null(setup.notes), &run->pilot);
+    bool loaded = true;
     for (size_t i = 0; i < count; i++)
-        loader_wait(loaders[i]);
+        loaded &= loader_wait(loaders[i]);
     rejects_keep_first(&run->rejects);
-    enum outcome outcome =
-        count && !pilot_pause(&run->pilot, 0) ? OUTCOME_STOPPED : attempt_with_restarts(run);
+    enum outcome outcome = loaded ? attempt_with_restarts(run) : OUTCOME_STOPPED;
     for (size_t i = 0; i < count; i++)
         if (!loader_finish(loaders[i], &run->failure))
             outcome = OUTCOME_FAILED;

@@ -11,6 +11,7 @@ struct run {
     size_t threads;
     bool fresh, drain;
     struct monitor *monitor; /* may be NULL */
+    struct checkpoint_hook checkpointed;
 
     /* The rest is set by run_init(). */
     struct pilot pilot; /* keeps the last engine, with its counts */

@@ -1,4 +1,5 @@
 """Edits while a pipeline runs, and folders of pipelines."""
+import contextlib
 import json
 import signal
 import subprocess
@@ -30,6 +31,13 @@ static const weir_plugin plugin = {WEIR_DESCRIPTOR, .kind = WEIR_TRANSFORM, .nam
                                    .self_size = sizeof(struct stamp), .configure = configure, .process = process};
 WEIR_EXPORT(&plugin)
 """
+TABLE = 'tables = { t = { use = "file"; path = "t.csv"; key = "k"; refresh = "change"; }; };'
+GATED = 's = { use = "./s.lua"; trusted = true; };'
+GATE = """local function gate()
+  io.open("reached", "w"):close()
+  while not os.rename("opened", "opened") do end
+end
+"""
 
 
 def live(transforms="", source="", **files):
@@ -45,6 +53,14 @@ def passes(weir, record, input="in.jsonl", output="out.jsonl"):
 
 def logged(weir, text, times=1):
     eventually(lambda: weir.text("stderr").count(text) >= times, text)
+
+
+@contextlib.contextmanager
+def at_gate(weir):
+    """Holds a script at its first call of gate()."""
+    eventually((weir.folder / "reached").exists, "the script")
+    yield
+    weir.write("opened", "")
 
 
 def start_folder(weir, *arguments):
@@ -140,15 +156,94 @@ def test_a_library_may_be_written_over_while_it_runs(weir):
     weir.stop(run)
 
 
-def test_standard_input_that_ends_allows_no_reload(weir):
-    run = weir.start(pipeline(input="-", sink="exactly_once = false;"), stdin=subprocess.PIPE)
-    run.stdin.write(b'{"n":1}\n')
+@pytest.mark.parametrize("follow", ["true", "false"])
+def test_a_pipe_allows_no_reload_since_it_would_cut_a_record_in_two(weir, follow):
+    run = weir.start(pipeline(input="-", source=f"follow = {follow};", sink="exactly_once = false;"),
+                     stdin=subprocess.PIPE)
+    run.stdin.write(b'{"n":1}\n{"n":2')
     run.stdin.flush()
     eventually(weir.records, "the first record")
     run.send_signal(signal.SIGHUP)
     logged(weir, "allows no reload")
-    run.communicate(b'{"n":2}\n', PATIENCE)
-    assert (run.returncode, weir.records()) == (0, [{"n": 1}, {"n": 2}])
+    run.communicate(b"3}\n", PATIENCE)
+    assert (run.returncode, weir.records()) == (0, [{"n": 1}, {"n": 23}])
+
+
+def test_the_pipeline_file_may_be_a_pipe(weir):
+    weir.write("in.jsonl", [{"n": 1}])
+    conf = 'name = "piped";' + pipeline(input=weir.folder / "in.jsonl", output=weir.folder / "out.jsonl")
+    log = weir.command("run", "/dev/stdin", "--state", "state", "--log-format", "json", stdin=conf).stderr
+    assert weir.records() == [{"n": 1}] and '"pipeline":"piped"' in log
+
+
+@pytest.mark.parametrize("trusted", ["true", "false"])
+def test_a_module_is_watched_and_the_old_version_keeps_its_own(weir, trusted):
+    conf = live(f's = {{ use = "./s.lua"; trusted = {trusted}; }};')
+    weir.write("s.lua", "local v = require('lib.v') return function() return { v = v } end")
+    weir.write("lib/v.lua", "return 1")
+    weir.write("in.jsonl", "")
+    run = weir.start(conf, *["--watch"] * (trusted == "true"))
+    assert passes(weir, {}) == {"v": 1}
+    weir.write("lib/v.lua", "return 2")
+    if trusted == "true":
+        logged(weir, "reloading")
+    else:
+        weir.write("pipeline.conf", conf.replace("out.jsonl", "in.jsonl/out.jsonl"))
+        run.send_signal(signal.SIGHUP)
+        logged(weir, "the edit is refused")
+    assert passes(weir, {}) == {"v": 2 if trusted == "true" else 1}
+
+
+def test_a_reload_while_a_table_is_broken_keeps_the_rows_that_were_good(weir):
+    weir.write("t.csv", "k,v\n1,a\n")
+    weir.write("in.jsonl", "")
+    run = weir.start(TABLE + live('l = { use = "lookup"; table = "t"; };'))
+    assert passes(weir, {"k": 1})["v"] == "a"
+    weir.write("t.csv", "x,y\n1,b\n")
+    run.send_signal(signal.SIGHUP)
+    logged(weir, "the edit is refused")
+    assert passes(weir, {"k": 1})["v"] == "a"
+    weir.write("t.csv", "k,v\n1,c\n")
+    eventually(lambda: passes(weir, {"k": 1})["v"] == "c", "the mended table")
+    weir.stop(run)
+
+
+@pytest.mark.parametrize("step, edit", [("close", ""), ("open", "error('no')")])
+def test_a_stop_in_the_middle_of_a_reload_still_drains(weir, step, edit):
+    script = GATE + "return { process = function(r) return r end, %s = function() gate() %s end }"
+    window = 'w = { use = "window"; size = "1m"; aggregate = { n = "count()"; }; };'
+    weir.write("s.lua", script % ("close", "") if step == "close" else "return function(r) return r end")
+    weir.write("t.csv", "k,v\n1,a\n")
+    weir.write("in.jsonl", [{"ts": T0}])
+    run = weir.start(TABLE + live(GATED + window, 'time = "ts";'), "--drain")
+    eventually(lambda: list((weir.folder / "pipeline.state").glob("checkpoint-0*")), "a checkpoint")
+    weir.write("s.lua", script % (step, edit))
+    run.send_signal(signal.SIGHUP)
+    with at_gate(weir):
+        run.terminate()
+        logged(weir, "stopping at a checkpoint")
+    assert run.wait(PATIENCE) == 0 and [record["n"] for record in weir.records()] == [1]
+
+
+def test_a_reload_that_meets_the_end_does_not_run_the_pipeline_again(weir):
+    weir.write("s.lua", GATE + "return { process = function(r) return r end, close = function() gate() end }")
+    weir.write("in.jsonl", [{"n": 1}])
+    run = weir.start(pipeline(GATED, output="-"), stdout=subprocess.PIPE)
+    with at_gate(weir):
+        weir.write("s.lua", "io.open('read', 'w'):close() return function(r) return r end")
+        run.send_signal(signal.SIGHUP)
+        eventually((weir.folder / "read").exists, "the new version to be read")
+    assert run.communicate(timeout=PATIENCE)[0] == b'{"n":1}\n'
+
+
+def test_a_signal_while_the_files_are_first_read_is_not_lost(weir):
+    weir.write("s.lua", GATE + "gate() " + COUNTER % 1)
+    weir.write("in.jsonl", "")
+    run = weir.start(live(GATED))
+    with at_gate(weir):
+        weir.write("s.lua", COUNTER % 2)
+        run.send_signal(signal.SIGHUP)
+    eventually(lambda: passes(weir, {})["version"] == 2, "the edit")
 
 
 def test_in_a_folder_one_failure_leaves_the_others_running(weir):
@@ -179,11 +274,15 @@ def test_dropping_a_pipeline_and_then_its_plugin_into_the_folder_is_enough(weir)
 def test_a_watched_folder_may_be_empty_and_a_pipeline_may_leave_and_come_back(weir):
     weir.write("all/in.jsonl", [{"n": 1}])
     assert "no .conf file" in weir.command("run", "all", exit=2).stderr
-    run = start_folder(weir, "--watch", "--state", "states")
+    run = start_folder(weir, "--watch", "--fresh", "--state", "states")
     conf = weir.write("all/a.conf", live())
     eventually(lambda: weir.records("all/out.jsonl"), "the first record")
     conf.unlink()
     logged(weir, "stopped after")
+    (weir.folder / "all/link.conf").symlink_to("nowhere")
+    logged(weir, "cannot read all/link.conf")
+    (weir.folder / "all/link.conf").unlink()
+    logged(weir, "all/link.conf is gone")
     weir.append("all/in.jsonl", [{"n": 2}])
     weir.write("all/a.conf", live())
     eventually(lambda: len(weir.records("all/out.jsonl")) > 1, "the second record")
