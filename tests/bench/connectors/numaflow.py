@@ -5,7 +5,7 @@ from pathlib import Path
 
 import inputs
 from bench import figure
-from harness import eventually, pipeline
+from harness import T0, eventually, pipeline
 from numaflow_server import functions_of, go_program, options, python
 
 MOST_REPLICAS = 8
@@ -30,6 +30,14 @@ def batch_map(bench, language, function, count):
     name = f"numaflow: batch map in {language}"
     yield figure(f"{name}, weir's CPU for each record", cpu * 1e6 / count, "us", most=5)
     yield figure(name, count / wall / 1e3, "k/s")
+
+
+def reduce(bench):
+    count = bench.scaled(2000)
+    bench.write("in.jsonl", [{"bus": n % count, "n": n, "ts": T0} for n in range(10 * count)])
+    stage = f'step = {{ use = "window"; key = "bus"; size = "1m"; reduce = {{ {python("reduce")} }}; }};'
+    wall, _ = own_cost(bench, pipeline(stage, 'time = "ts";'))
+    yield figure("numaflow: reduce in Python, windows of ten records", count / wall, "/s")
 
 
 def scaling(bench):
@@ -59,4 +67,5 @@ def measure(bench):
     yield from batch_map(bench, "Python", python("batch"), bench.scaled(100_000))
     if go_program():
         yield from batch_map(bench, "Go", options(go_program(), "batch"), bench.scaled(1_000_000))
+    yield from reduce(bench)
     yield from scaling(bench)

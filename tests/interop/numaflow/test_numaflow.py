@@ -21,6 +21,7 @@ DROP = "U+005C__DROP__"
 FOLLOW = "follow = true;"
 OFTEN = 'checkpoint = "10ms";'
 NOBODY = 65534
+FIXED_PATHS = ["/var/numaflow", "/var/run/numaflow"]
 
 
 @pytest.fixture
@@ -101,7 +102,6 @@ def test_map(weir, mode):
     assert len(errors) == 4
     for error, words in zip(errors, ["no JSON object", "nor UTF-8", 'tagged it "errors"', "must hold a record"]):
         assert words in error
-    assert not os.path.lexists("/var/numaflow") and not os.path.lexists("/var/run/numaflow")
 
 
 def test_a_record_that_a_batch_forgets_or_cannot_take_is_set_aside(weir):
@@ -118,7 +118,9 @@ def test_stages_and_replicas_do_not_collide(weir, go):
     weir.write("in.jsonl", numbers(0, 3000))
     stages = "".join(f'{mode}{n} = {{ {go(mode)} env = {{ MARK = "{mode}{n}"; }}; replicas = 2; }};'
                      for mode, n in [("unary", 1), ("unary", 2), ("batch", 3), ("stream", 4)])
+    real = list(map(os.path.lexists, FIXED_PATHS))
     weir.run(pipeline(stages), "--state", weir.folder / ("deep" * 40))
+    assert real == list(map(os.path.lexists, FIXED_PATHS))
     assert weir.text() == "".join(f'{{"n":{n},"by":"unary1","by":"unary2","by":"batch3","by":"stream4"}}\n'
                                   for n in range(3000))
     assert not list(weir.folder.glob("deep*/stage-*/*"))
@@ -220,7 +222,7 @@ def test_without_namespaces_the_message_says_what_to_set(weir, go):
 
 @pytest.mark.parametrize("mode, window, spans", [
     ("reduce", 'size = "4s"; slide = "2s";', [(-2, 2, [0, 1]), (0, 4, [0, 1, 3]), (2, 6, [3])]),
-    ("reduce", "", [(0, 3.001, [0, 1, 3])]),
+    ("reduce", 'triggers = ({ use = "count"; n = 2; });', [(0, 1.001, [0, 1]), (3, 3.001, [3])]),
     ("reducestream", 'gap = "1500ms";', [(0, 2.5, [0, 1]), (3, 4.5, [3])]),
 ])
 def test_reduce(weir, mode, window, spans):
