@@ -8,6 +8,7 @@
 
 enum {
     LOOK_INTERVAL = 10,
+    TIME_TO_START = 30000, /* however short `timeout` is */
     STOP_GRACE = 2000,
     LONGEST_INFO = 4096,
 };
@@ -125,8 +126,7 @@ struct explanation {
 
 static struct explanation explain_absence(const struct search *search, int error) {
     const struct site *site = search->site;
-    struct explanation why = {"wrote no server-info file in /var/" VIEW_SOCKETS
-                              " within `timeout`"};
+    struct explanation why = {"wrote no server-info file in /var/" VIEW_SOCKETS};
     if (error > 0)
         (void)snprintf(why.text, sizeof why.text, "does not listen on %s: %s",
                        site->socket ? site->socket : "its socket", strerror(error));
@@ -140,7 +140,8 @@ static struct explanation explain_absence(const struct search *search, int error
 
 static bool await_server(struct function *function, const struct search *search) {
     const struct program *program = search->child->program;
-    int64_t deadline = steady_time() + program->timeout;
+    int64_t deadline =
+        steady_time() + (program->timeout > TIME_TO_START ? program->timeout : TIME_TO_START);
     bool is_expected = program->command.count;
     for (int error; (error = try_to_connect(function, search)); is_expected = true) {
         if (error == ECANCELED)
