@@ -10,7 +10,8 @@ import pytest
 from harness import ROOT, T0, eventually
 from ui import Ui
 
-CONF = ('sources = { numbers = { use = "generate"; rate = 10; }; };\n'
+CONF = ('checkpoint = "100ms";\n'
+        'sources = { numbers = { use = "generate"; rate = 10; }; };\n'
         'sinks = { out = { use = "file"; path = "out.jsonl"; }; };\n')
 TOKEN = "open+sesame/0123456789=="
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -19,7 +20,7 @@ PRIVATE = ["/api/pipelines", "/api/pipeline", "/metrics"]
 
 @pytest.fixture
 def ui(weir):
-    started = Ui(weir, CONF)
+    started = Ui(weir, CONF).ready()
     yield started
     weir.stop(started.process)
 
@@ -58,7 +59,6 @@ def test_only_get_and_head_are_taken(ui):
 
 
 def test_parameters_are_decoded_and_a_connection_lasts(ui):
-    eventually(lambda: ui.request("/readyz").status == 200)
     with contextlib.closing(ui.connect()) as connection:
         for _ in range(2):
             connection.request("GET", "/api/stage?stage=%6Eumbers")
@@ -85,8 +85,7 @@ def test_only_its_own_page_is_answered(ui):
 
 
 def test_a_token_guards_all_but_the_page_and_health(weir):
-    ui = Ui(weir, CONF, token=TOKEN)
-    eventually(lambda: ui.request("/readyz").status == 200)
+    ui = Ui(weir, CONF, token=TOKEN).ready()
     assert statuses(ui, {}, ["/", "/main.js", "/healthz"]) == {200}
     assert statuses(ui, BEARER, PRIVATE) == {200}
     assert statuses(ui, {"Authorization": f"bearer {TOKEN}", "Host": "weir.example"}, PRIVATE) == {200}
@@ -100,7 +99,7 @@ def test_a_token_guards_all_but_the_page_and_health(weir):
 
 
 def test_it_listens_on_loopback_unless_told_and_given_a_token(weir):
-    weir.stop(Ui(weir, CONF).process)
+    weir.stop(Ui(weir, CONF).ready().process)
     assert "http://127.0.0.1:" in weir.text("stderr")
     ui = Ui(weir, CONF, address="0.0.0.0:0", token=TOKEN)
     assert (ui.request("/metrics").status, ui.request("/metrics", BEARER).status) == (401, 200)
@@ -127,6 +126,7 @@ def test_a_port_in_use_is_named(weir):
 
 def test_silent_connections_are_limited_and_do_not_hold_up_the_end(weir):
     ui = Ui(weir, CONF)
+    eventually(weir.records)
     with contextlib.ExitStack() as stack:
         silent = [stack.enter_context(socket.create_connection(("127.0.0.1", ui.port))) for _ in range(65)]
         assert silent[64].recv(1) == b""
@@ -153,7 +153,7 @@ def test_the_library_is_loaded_only_for_the_page(weir):
         return "libmicrohttpd" in Path(f"/proc/{process.pid}/maps").read_text()
 
     plain = weir.start(CONF)
-    eventually(lambda: (weir.folder / "pipeline.state").exists())
+    eventually(weir.records)
     assert not has_library(plain)
     weir.stop(plain)
     assert has_library(Ui(weir, CONF).process)

@@ -21,6 +21,10 @@ class Ui:
         self.port = int(re.search(r"http://\S+:(\d+)/", weir.text("stderr"))[1])
         self.url = f"http://127.0.0.1:{self.port}/"
 
+    def ready(self):
+        eventually(lambda: self.request("/readyz").status == 200, "the pipeline to run")
+        return self
+
     def connect(self):
         return http.client.HTTPConnection("127.0.0.1", self.port)
 

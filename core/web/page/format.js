@@ -46,4 +46,4 @@ export function moment(time) {
 }
 
 /** How a watermark stands to the clock. @param {number} seconds */
-export const lag = (seconds) => `${duration(Math.abs(seconds))} ${seconds < 0 ? "ahead of" : "behind"} the clock`;
+export const lag = (seconds) => `${duration(Math.abs(seconds))} ${seconds < 0 ? "ahead" : "behind"}`;

@@ -11,7 +11,7 @@ import { pluginOf, rejectedBy } from "./stages.js";
 
 const PRESSED = 0.5; // the pressure from which an edge is marked
 const NARROW = 640; // pixels; below it the graph runs downwards
-const LEAST_SCALE = 0.7; // a graph that still does not fit scrolls
+const LEAST_SCALE = 0.66; // a graph that still does not fit scrolls
 const ARROW = 7;
 
 // Sizes in pixels as [along, across], and the least and most room between two ranks.

@@ -52,8 +52,8 @@ function eventTime(watch, pipeline) {
   const holder = source && source !== stage ? [", held by ", stageLink(pipeline, source.name)] : [];
   const cause = source ? [...holder, "."] : ["; its sources are idle."];
   if (stage.watermark && stage.lag !== null)
-    return card(question, "", `Watermark ${format.moment(stage.watermark)}`,
-      ["At ", here, ` it is ${format.lag(stage.lag)}`, ...cause], trend);
+    return card(question, "", `Watermark ${format.lag(stage.lag)}`,
+      ["At ", here, ` it is ${format.moment(stage.watermark)}`, ...cause], trend);
   return card(question, "", pipeline.endless ? "No watermark yet" : "The end of the input",
     ["Event time has not started at ", here, ...cause], trend);
 }

@@ -27,7 +27,7 @@ transforms = {
 sinks = { report = { use = "file"; path = "out.jsonl"; }; };
 """
 
-# Two sources, ports, a merge, two edges between one pair of stages, and edges that skip ranks.
+# Two sources, ports, a merge, two edges between one pair of stages, and an edge that skips ranks.
 TANGLE = """
 sources = { east = { use = "generate"; rate = 40; }; west = { use = "generate"; rate = 20; }; };
 transforms = {
@@ -37,7 +37,7 @@ transforms = {
   merged_under_a_name_that_is_far_too_long = { use = "filter"; from = ["odds", "evens", "west"]; where = "n > 0"; };
 };
 sinks = {
-  all = { use = "file"; from = "merged_under_a_name_that_is_far_too_long"; path = "all.jsonl"; };
+  all = { use = "file"; from = ["merged_under_a_name_that_is_far_too_long", "sort.tenth"]; path = "all.jsonl"; };
   raw = { use = "file"; from = "east"; path = "raw.jsonl"; };
 };
 """
@@ -100,7 +100,7 @@ def test_the_graph_runs_one_way_and_nothing_in_it_overlaps(weir, page, size, axi
     page.set_viewport_size(size)
     page.goto(ui.url)
     expect(page.locator(".node")).to_have_count(8)
-    expect(page.locator(".edge")).to_have_count(9)
+    expect(page.locator(".edge")).to_have_count(10)
     expect(page.get_by_label("sort.odd to odds")).to_contain_text(re.compile(r"odd[1-9][\d.]*/s\d+ pending"))
     expect(card(page, "Is it keeping up?").locator(".answer")).to_have_text("Yes")
     boxes = [box.bounding_box() for box in page.locator(".node, .edge").all()]
@@ -214,7 +214,7 @@ def test_a_token_is_asked_for_or_taken_from_the_address(weir, page):
 
 def test_it_rests_while_hidden_and_says_when_weir_has_gone(weir, page):
     page.tolerated = "net::ERR_"
-    ui = start_buses(weir)
+    ui = start_buses(weir).ready()
     page.clock.install()
     page.goto(ui.url)
     expect(node(page, "stops")).to_be_visible()
