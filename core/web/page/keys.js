@@ -31,7 +31,7 @@ function picker(watch, { count, keys }) {
       html("button", {}, "Find")),
     html("nav", { "aria-label": "Keys" }, keys.map((key) =>
       html("a", { href: keyLink(watch, key), "aria-current": keyText(key) === chosen }, keyText(key)))),
-    html("small", {}, (count > keys.length ? `${keys.length} of ` : "") + format.plural(count, "key")));
+    html("small", {}, (count > keys.length ? `${keys.length} of about ` : "") + format.plural(count, "key")));
 }
 
 /**
