@@ -37,7 +37,7 @@ AC_DEFUN([WEIR_OPTIONAL], [
 WEIR_OPTIONAL([KAFKA], [rdkafka >= 2.0], [kafka])
 WEIR_OPTIONAL([NATS], [libnats >= 3.4], [nats])
 WEIR_OPTIONAL([MQTT], [libmosquitto >= 2.0], [mqtt])
-WEIR_OPTIONAL([MICROHTTPD], [libmicrohttpd >= 0.9.75 gnutls >= 3.6], [the http source])
+WEIR_OPTIONAL([MICROHTTPD], [libmicrohttpd >= 0.9.75 gnutls >= 3.6], [the http source and the web page])
 WEIR_OPTIONAL([SQLITE], [sqlite3 >= 3.35], [sqlite])
 WEIR_OPTIONAL([POSTGRES], [libpq >= 12], [postgres])
 WEIR_OPTIONAL([PROTOBUF], [libprotobuf-c >= 1.3], [gtfs_realtime and numaflow])
