@@ -324,6 +324,7 @@ def test_python_functions_are_exactly_once_while_they_and_weir_are_killed(weir, 
             process = weir.start(conf)
         else:
             kill_one(process, dice)
+    counter.add(20)
     windows = counter.count // 20
     eventually(lambda: counter.is_acknowledged() and len(stored()) >= 4 * windows, "every window")
     weir.stop(process)
@@ -354,6 +355,7 @@ def test_go_source_and_sink_are_exactly_once_while_weir_is_killed(weir, go):
     counter, folder = Counter(weir), weir.folder / "stored"
     folder.mkdir()
     kill_often(weir, conf, lambda: counter.add(20), lambda: len(os.listdir(folder)))
+    counter.add(20)
     process = weir.start(conf)
     eventually(lambda: counter.is_acknowledged() and len(os.listdir(folder)) >= counter.count)
     weir.stop(process)
