@@ -15,15 +15,26 @@ static bool ready(const struct step *step) {
     const struct engine *engine = step->engine;
     if (owes_barrier(reader))
         return true;
-    if (reader->finished || engine->stopping)
-        return !reader->finished && engine->setup.drain;
-    return (!step->is_parked || step->woken) && reader->unsequenced < engine->wave_limit;
+    if (reader->finished)
+        return false;
+    bool has_room = reader->unsequenced < engine->wave_limit;
+    if (engine->stopping)
+        return engine->setup.drain && (has_room || !reader->has_reserve);
+    return (!step->is_parked || step->woken) && has_room;
+}
+
+static enum reader_task next_task(const struct reader *reader) {
+    if (owes_barrier(reader))
+        return TASK_BARRIER;
+    if (!reader->step.engine->stopping)
+        return TASK_READ;
+    return reader->has_reserve ? TASK_EMPTY : TASK_DRAIN;
 }
 
 static void begin(struct step *step) {
     struct reader *reader = (struct reader *)step;
     struct engine *engine = step->engine;
-    reader->task = owes_barrier(reader) ? TASK_BARRIER : engine->stopping ? TASK_DRAIN : TASK_READ;
+    reader->task = next_task(reader);
     reader->barrier = engine->barrier;
     reader->quiet = quiet_now(&engine->quiet);
     step->parked &= !step->woken;
@@ -36,6 +47,8 @@ static void end(struct step *step) {
         reader->last_checkpoint = reader->barrier->checkpoint;
     else
         reader->finished = reader->done || reader->task == TASK_DRAIN;
+    if (reader->task == TASK_EMPTY)
+        reader->has_reserve = !step->parked;
     if (reader->moved)
         engine_note_change(step->engine);
     reader->moved = false;
@@ -109,7 +122,9 @@ static uint64_t next_origin(struct reader *reader) {
 static void read_more(struct reader *reader, struct context *context, struct batch *out) {
     struct instance *source = context_head(context);
     watch_readable(reader->watch, -1);
-    weir_status status = source->plugin->read(source->self, &source->host);
+    const weir_plugin *plugin = source->plugin;
+    weir_status status =
+        (reader->task == TASK_EMPTY ? plugin->drain : plugin->read)(source->self, &source->host);
     if (!context_check(context, status))
         return;
     for (size_t i = 0; i < out->rows.count; i++)
@@ -186,6 +201,7 @@ struct reader *reader_new(struct account *account) {
     reader->watch = watch_new(account->engine->setup.loop, wake_reader, reader);
     reader->wake_delay = NEVER;
     reader->wake_descriptor = -1;
+    reader->has_reserve = stage->parts[PART_MAIN].plugin->drain;
     reader->behind = true;
     quiet_fall_behind(&account->engine->quiet);
     reader->partitions.max_record = (size_t)stage->rules.max_record;

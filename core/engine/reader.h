@@ -7,6 +7,7 @@
 enum reader_task {
     TASK_READ,
     TASK_BARRIER,
+    TASK_EMPTY, /* the source gives what it has acknowledged, before the drain */
     TASK_DRAIN,
 };
 
@@ -16,6 +17,7 @@ struct reader {
     size_t unsequenced; /* batches that it has made and the sequencer has not used up */
     bool behind;        /* it is neither asleep nor done */
     bool finished;      /* it has told the sequencer so */
+    bool has_reserve;   /* its source has drain(), which has not yet given all */
     uint64_t last_checkpoint;
 
     enum reader_task task;

@@ -288,6 +288,10 @@ struct weir_plugin {
     /* Transform: tells a person who watches the pipeline about one key's state, as a value in
      * scratch memory. No key is current, and it must change nothing. */
     weir_value (*describe)(void *self, weir_host *host, const void *state);
+
+    /* Source that acknowledges input before read() gives it: takes the place of read() once the run
+     * drains. It takes no more input and gives what it has, with WEIR_WAIT once that is all. */
+    weir_status (*drain)(void *self, weir_host *host);
 };
 
 #define WEIR_DESCRIPTOR .size = sizeof(weir_plugin), .option_stride = sizeof(weir_option)
