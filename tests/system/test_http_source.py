@@ -10,7 +10,7 @@ import pytest
 
 from endpoints import listening, receiving, start_listening
 from harness import PATIENCE, eventually, jsonl, pipeline
-from network import free_port, make_certificate
+from network import free_port, make_certificate, wait_for_port
 
 
 def post(port, body=b'{"n":1}', headers={}, method="POST", path="/"):
@@ -81,6 +81,22 @@ def test_a_stop_stores_exactly_what_got_200(weir):
         eventually(lambda: len(taken) > 50)
         weir.stop(process)
     assert sorted(record["n"] for record in settle(weir, weir.start(), len(taken))) == sorted(taken)
+
+
+def test_a_drain_counts_all_that_got_200(weir):
+    weir.write("hold.lua", 'return function(r) while io.open("hold") do weir.sleep(10) end return r end')
+    hold, port = weir.write("hold", ""), free_port()
+    process = weir.start(listening("http", port, rest="""transforms = {
+        held = { use = "./hold.lua"; trusted = true; timeout = "1m"; concurrency = 1; };
+        all = { use = "window"; aggregate = { count = "count()"; }; }; };"""), "--drain")
+    wait_for_port(port)
+    for _ in range(200):
+        assert post(port).status == 200
+    process.terminate()
+    eventually(lambda: "stopping" in weir.text("stderr"))
+    hold.unlink()
+    assert process.wait(PATIENCE) == 0
+    assert weir.records() == [{"count": 200}]
 
 
 def test_refusals(weir):

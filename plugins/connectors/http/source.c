@@ -137,6 +137,11 @@ static weir_status read_source(void *self, weir_host *host) {
     return source->access.url ? poller_read(source, host) : spool_read(self, host);
 }
 
+static weir_status drain(void *self, weir_host *host) {
+    const struct http_source *source = self;
+    return source->access.url ? WEIR_WAIT : spool_drain(self, host);
+}
+
 static void close_source(void *self, weir_host *host) {
     struct http_source *source = self;
     (source->access.url ? poller_close : listener_close)(source);
@@ -179,6 +184,7 @@ static const weir_plugin plugin = {
     .open = open_source,
     .close = close_source,
     .read = read_source,
+    .drain = drain,
     .prepare = prepare,
     .commit = commit,
 };

@@ -95,7 +95,8 @@ weir_status spool_open(struct spool *spool, weir_host *host, const char *server,
     return weir_fail(host, "cannot start a thread: %s", strerror(error));
 }
 
-void spool_close(struct spool *spool) {
+/* Ends the link's thread, and then stores what it has added. */
+static void seal(struct spool *spool) {
     bool was_running = spool->running;
     link_interrupt(&spool->link);
     if (was_running) {
@@ -111,6 +112,10 @@ void spool_close(struct spool *spool) {
         pthread_mutex_unlock(&spool->lock);
         pthread_join(spool->writer, NULL);
     }
+}
+
+void spool_close(struct spool *spool) {
+    seal(spool);
     link_close(&spool->link);
     cursor_close(&spool->cursor);
     journal_close(&spool->journal);
@@ -307,6 +312,11 @@ weir_status spool_read(void *self, weir_host *host) {
     if (has_room_again)
         announce_change(spool);
     return state->next < stored ? WEIR_OK : WEIR_WAIT;
+}
+
+weir_status spool_drain(void *self, weir_host *host) {
+    seal(self);
+    return spool_read(self, host);
 }
 
 weir_status spool_prepare(void *self, weir_host *host, bool last, weir_value *token) {

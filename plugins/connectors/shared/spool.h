@@ -72,7 +72,7 @@ bool spool_wait(struct spool *spool, uint64_t ticket);
 #define SPOOL_SOURCE                                                                               \
     .kind = WEIR_SOURCE,                                                                           \
     .state = {sizeof(struct spool_state), spool_save, spool_load, spool_drop}, .read = spool_read, \
-    .prepare = spool_prepare, .commit = spool_commit
+    .drain = spool_drain, .prepare = spool_prepare, .commit = spool_commit
 
 /* For SPOOL_SOURCE. */
 struct spool_state {
@@ -84,6 +84,7 @@ weir_value spool_save(void *self, weir_host *host, void *state);
 weir_status spool_load(void *self, weir_host *host, void *state, weir_value saved);
 void spool_drop(void *self, weir_host *host, void *state);
 weir_status spool_read(void *self, weir_host *host);
+weir_status spool_drain(void *self, weir_host *host);
 weir_status spool_prepare(void *self, weir_host *host, bool last, weir_value *token);
 weir_status spool_commit(void *self, weir_host *host, weir_value token);
 
