@@ -8,7 +8,8 @@
 #include "bytes.h"
 
 enum {
-    KEEP_ALIVE_INTERVAL = 1000
+    KEEP_ALIVE_INTERVAL = 1000,
+    MOST_RECORD_BYTES = 64 << 20, /* in a delivery, which holds them in memory beside the bodies */
 };
 
 /* What a session works with. */
@@ -147,7 +148,7 @@ static bool gather(struct round *round, uint64_t released, struct delivery *deli
     size_t skipped_count = outbox->skipped.size / sizeof(uint64_t);
     if (skipped_count)
         qsort(outbox->skipped.data, skipped_count, sizeof(uint64_t), compare_numbers);
-    uint64_t first = cursor->next, size = 0;
+    uint64_t first = cursor->next, size = 0, record_size = 0;
     round->parcels.size = 0;
     cursor_release(cursor);
     do {
@@ -156,6 +157,7 @@ static bool gather(struct round *round, uint64_t released, struct delivery *deli
         if (!message)
             return false;
         size += message->body.size + message->key.size + message->headers.size;
+        record_size += message->record.size;
         if (skipped_count &&
             bsearch(&number, outbox->skipped.data, skipped_count, sizeof number, compare_numbers))
             continue;
@@ -164,7 +166,7 @@ static bool gather(struct round *round, uint64_t released, struct delivery *deli
         round->parcels.size += sizeof(struct parcel);
     } while (!cursor->boundary && cursor->next < released &&
              cursor->next - first < (uint64_t)outbox->most_messages &&
-             size < (uint64_t)outbox->most_bytes);
+             size < (uint64_t)outbox->most_bytes && record_size < MOST_RECORD_BYTES);
     *delivery = (struct delivery){(struct parcel *)round->parcels.data,
                                   round->parcels.size / sizeof(struct parcel), first, cursor->next};
     return true;

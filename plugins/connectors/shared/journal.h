@@ -11,7 +11,7 @@
 #include "message.h"
 
 enum {
-    MESSAGE_PARTS = 5
+    MESSAGE_PARTS = 6
 };
 
 /* Messages on their way into a journal. Zero is empty. */

@@ -39,8 +39,9 @@ static inline uint64_t block_checksum(const char *block, size_t size) {
 }
 
 static inline weir_text *message_part(const struct message *message, size_t index) {
-    const weir_text *parts[MESSAGE_PARTS] = {&message->body, &message->topic, &message->key,
-                                             &message->headers, &message->preamble};
+    const weir_text *parts[MESSAGE_PARTS] = {&message->body,     &message->topic,
+                                             &message->key,      &message->headers,
+                                             &message->preamble, &message->record};
     return (weir_text *)parts[index];
 }
 

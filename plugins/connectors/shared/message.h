@@ -11,6 +11,7 @@ struct message {
     weir_text key;
     weir_text headers;  /* as headers_add() packs them */
     weir_text preamble; /* what must precede such bodies in a stream, such as a CSV header */
+    weir_text record;   /* in an outbox: its record as JSON, where the body is something else */
     uint64_t origin;    /* of the row that it was made from */
     uint64_t tag;       /* its journal's owner's */
 };

@@ -23,6 +23,8 @@ weir_status outbox_configure(struct outbox *outbox, weir_host *host, weir_setup 
     outbox->courier = courier;
     outbox->most_messages = outbox->most_messages ? outbox->most_messages : 65536;
     outbox->most_bytes = outbox->most_bytes ? outbox->most_bytes : 8 * 1024 * 1024;
+    const char *format = weir_about(host)->format;
+    outbox->keeps_records = weir_given(host, "omit") || (format && strcmp(format, "json") != 0);
     if (courier->streams)
         setup->traits |= WEIR_APPENDS;
     return envelope_configure(&outbox->envelope, host);
@@ -101,7 +103,8 @@ void outbox_close(struct outbox *outbox) {
 
 /* The draft is appended before an addition, so that prepare() always has a message to mark. */
 bool outbox_add(struct outbox *outbox, weir_host *host, const struct message *message) {
-    if (message->body.size + message->topic.size + message->key.size + message->headers.size >
+    if (message->body.size + message->topic.size + message->key.size + message->headers.size +
+            message->record.size >
         LONGEST_MESSAGE) {
         weir_reject(host, &(weir_row){.origin = message->origin}, "the record is over 1 GB");
         return true;
@@ -115,8 +118,9 @@ bool outbox_add(struct outbox *outbox, weir_host *host, const struct message *me
 
 static const weir_record *recall_json(void *self, weir_host *host, const struct message *message) {
     weir_value value;
-    weir_text body = weir_bytes(weir_copy(host, weir_string(message->body)));
-    return body.size && weir_json_parse(host, body, &value) == body.size &&
+    weir_text json = message->record.data ? message->record : message->body;
+    json = weir_bytes(weir_copy(host, weir_string(json)));
+    return json.size && weir_json_parse(host, json, &value) == json.size &&
                    value.type == WEIR_RECORD
                ? value.record
                : NULL;
@@ -198,6 +202,8 @@ weir_status outbox_write(void *self, weir_host *host, const weir_encoded *encode
     for (size_t i = 0, start = 0; i < encoded->count; start = encoded->ends[i++]) {
         weir_text row = {encoded->data + start, encoded->ends[i] - start};
         message.body = streams ? row : complete_body(outbox, header, row, ends_lines);
+        if (outbox->keeps_records)
+            message.record = weir_to_text(host, weir_nested(encoded->rows[i].record));
         if (address(outbox, host, &encoded->rows[i], &message) &&
             !outbox_add(outbox, host, &message))
             return WEIR_FATAL;

@@ -49,7 +49,7 @@ struct courier {
     /* Optional. Runs about once a second while there is nothing to send. */
     bool (*keep_alive)(void *self);
     /* Optional, and runs like a callback of the sink: the record that a refused message was, in
-     * scratch memory, or NULL to show its bytes. The default reads the body as JSON. */
+     * scratch memory, or NULL to show its bytes. The default reads its JSON. */
     const weir_record *(*recall)(void *self, weir_host *host, const struct message *message);
     /* Optional, and runs in outbox_write() in place of message_address(). */
     bool (*address)(void *self, weir_host *host, const weir_row *row, struct message *message);
@@ -78,6 +78,7 @@ struct outbox {
 
     /* The rest is the outbox's own. */
     const struct courier *courier;
+    bool keeps_records; /* since a refused message's body would not tell what its record was */
     struct journal journal, refusals;
     struct draft draft, refused;
     struct cursor reporter;
