@@ -24,7 +24,6 @@ struct sink {
     struct outbox outbox;
     struct client client;
 
-    uint64_t doubt_end; /* no message from this number on was ever published */
     bool warned;
 
     /* These last as long as a connection. */
@@ -92,12 +91,16 @@ static bool study_stream(struct sink *sink) {
 
 static bool settle_doubt(struct sink *sink, struct receipt *receipt) {
     struct client *client = &sink->client;
+    const struct outbox *outbox = &sink->outbox;
     uint64_t end = client->info->State.LastSeq + 1;
     if (receipt->note > end) /* the stream has been replaced */
         receipt->note = 0;
-    if (receipt->delivered < sink->doubt_end && stream_keeps_messages(client) &&
-        !ledger_read(&sink->ledger, client, &sink->outbox, receipt->note))
+    bool may_be_backup = weir_about(outbox->link.host)->resumed && !outbox->has_connected;
+    if ((receipt->delivered < outbox->sent_end || may_be_backup) && stream_keeps_messages(client) &&
+        !ledger_read(&sink->ledger, client, outbox, receipt->note))
         return false;
+    if (ledger_reaches(&sink->ledger, outbox->sent_end))
+        receipt->delivered = outbox->sent_end + 1; /* at least, and so the outbox refuses */
     if (!ledger_reaches(&sink->ledger, receipt->delivered))
         receipt->note = end;
     return true;
@@ -281,8 +284,6 @@ static bool settle_all(struct sink *sink, size_t count, struct tally *tally) {
 
 static bool send_parcels(void *self, struct delivery *delivery, struct receipt *receipt) {
     struct sink *sink = self;
-    if (sink->doubt_end < delivery->end)
-        sink->doubt_end = delivery->end;
     for (size_t i = 0; i < delivery->count; i++) {
         struct parcel *parcel = &delivery->parcels[i];
         bool stored = ledger_has(&sink->ledger, parcel->number);
@@ -319,7 +320,6 @@ static weir_status open_sink(void *self, weir_host *host) {
     struct sink *sink = self;
     if (client_open(&sink->client, host, &sink->outbox.link) != WEIR_OK)
         return WEIR_FATAL;
-    sink->doubt_end = ((const struct outbox_state *)weir_state(host))->end;
     sink->outbox.most_messages = MOST_MESSAGES;
     sink->outbox.most_bytes = MOST_BYTES;
     return outbox_open(&sink->outbox, host, sink->client.url.items[0].text);

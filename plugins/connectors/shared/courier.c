@@ -99,10 +99,7 @@ static bool pass(struct round *round) {
 static bool accept_receipt(struct round *round) {
     struct outbox *outbox = round->outbox;
     uint64_t known = outbox->journal.passed, *delivered = &round->receipt.delivered;
-    pthread_mutex_lock(&outbox->lock);
-    uint64_t released = outbox->released;
-    pthread_mutex_unlock(&outbox->lock);
-    if (*delivered > released)
+    if (*delivered > outbox->sent_end)
         return link_fail(&outbox->link, STATE_IS_BEHIND);
     if (*delivered < known) {
         weir_log(outbox->link.host, WEIR_WARNING,
@@ -111,6 +108,7 @@ static bool accept_receipt(struct round *round) {
                  outbox->link.server, *delivered, known);
         *delivered = known;
     }
+    outbox->has_connected = true;
     return cursor_seek(&round->cursor, &outbox->journal, *delivered) && pass(round);
 }
 
@@ -179,6 +177,8 @@ static bool deliver(struct round *round) {
     uint64_t released = await_messages(round);
     if (!released || !gather(round, released, &delivery))
         return false;
+    if (outbox->sent_end < delivery.end)
+        outbox->sent_end = delivery.end;
     bool sent = courier->send(outbox, &delivery, &round->receipt);
     if (!store_refusals(outbox) || !sent || outbox->link.failed ||
         (courier->confirm && !courier->confirm(outbox, &delivery)))

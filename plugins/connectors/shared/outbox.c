@@ -67,7 +67,7 @@ weir_status outbox_open(struct outbox *outbox, weir_host *host, const char *serv
         return WEIR_FATAL;
     outbox->journal.is_fleeting = outbox->courier->at_once;
     memcpy(outbox->id, state->id, sizeof outbox->id);
-    outbox->released = state->end;
+    outbox->released = outbox->sent_end = state->end;
     outbox->delivered = outbox->journal.passed;
     outbox->place = outbox->journal.segments->start;
     if (!courier_recall_refusals(outbox, state->reported) ||

@@ -75,6 +75,10 @@ struct outbox {
     struct link link;
     /* 32 hex digits that no other stage, machine or fresh start has, and the same in every run. */
     char id[33];
+    /* For the courier to read. A server that has a message from `sent_end` on is ahead of this
+     * state. */
+    uint64_t sent_end;
+    atomic_bool has_connected; /* in this run */
 
     /* The rest is the outbox's own. */
     const struct courier *courier;

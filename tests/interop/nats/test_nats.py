@@ -1,6 +1,7 @@
 """The nats source and sink, against a real server."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -378,6 +379,27 @@ def test_a_server_that_is_restored_from_a_backup_is_reported(weir, server):
     read_until(weir, None, 12)
     assert weir.records() == numbered(12)
     assert ["has lost messages" in error for error in errors(weir)] == [True]
+
+
+@pytest.mark.parametrize("starts_down", [False, True])
+def test_a_backup_that_the_stream_is_ahead_of_is_refused(weir, server, starts_down):
+    """Other records would get the ids of those that came after the backup, and be taken for repeats."""
+    for count in 1, 2:
+        weir.write("in.jsonl", numbered(count))
+        process = weir.start(between(FOLLOWED, nats(server)))
+        eventually(lambda: server.count("events") == count)
+        weir.stop(process)
+        weir.command("state", "backup", "pipeline.conf", f"backup-{count}")
+    weir.write("in.jsonl", numbered(1) + numbered(9, 7))
+    if starts_down:
+        server.stop()
+    process = weir.start(None, "--state", "backup-1")
+    if starts_down:
+        eventually(lambda: re.search(r"out +3 ", weir.command("state", "pipeline.conf", "--state", "backup-1").stdout))
+        server.start()
+    eventually(lambda: process.poll() is not None or server.count("events") > 2)
+    assert server.records("events") == numbered(2)
+    assert process.poll() == 1 and "from a backup" in weir.text("stderr")
 
 
 def test_a_flood_waits_in_the_source_while_the_sink_is_down(weir, server, make_server):
