@@ -51,8 +51,8 @@ static const weir_option options[] = {
     {0},
 };
 
-/* A session keeps the subscriptions of whatever had its id before. A filter that starts with $,
- * such as a shared one, has the broker's own meaning. */
+/* A session keeps the subscriptions of whatever had its id before, such as a run before --fresh. A
+ * filter that starts with $, such as a shared one, has the broker's own meaning. */
 static bool is_wanted(const struct source *source, const char *topic) {
     bool matches = false;
     for (size_t i = 0; i < source->topic.count && !matches; i++) {
@@ -83,10 +83,10 @@ static void on_message(struct mosquitto *handle, void *data, const struct mosqui
     struct source *source = ((struct client *)data)->owner;
     const struct envelope *envelope = &source->spool.envelope;
     source->count++;
-    if (source->client.client_id && !is_wanted(source, packet->topic)) {
+    if (!is_wanted(source, packet->topic)) {
         if (!source->warned)
             weir_log(source->spool.link.host, WEIR_WARNING,
-                     "passing over %s and other topics that this client_id subscribed to earlier",
+                     "passing over %s and other topics that this session subscribed to earlier",
                      packet->topic);
         source->warned = true;
         return;

@@ -204,6 +204,18 @@ def test_a_named_session_gives_only_the_topics_asked_for(weir, server):
     assert "passing over old" in weir.text("stderr")
 
 
+def test_a_fresh_start_with_another_topic_leaves_the_old_one_out(weir, server):
+    process = weir.start(between(mqtt(server, 'topic = "old";'), OUT))
+    eventually(lambda: server.subscriptions("old"))
+    weir.stop(process)
+    process = weir.start(between(mqtt(server, 'topic = "events";'), OUT), "--fresh")
+    eventually(lambda: server.subscriptions("events"))
+    server.publish("old", numbered(1))
+    server.publish("events", numbered(2, 1))
+    eventually(lambda: {"n": 1} in weir.records())
+    assert weir.records() == numbered(2, 1)
+
+
 def test_the_sink_can_retain(weir, server):
     weir.write("in.jsonl", numbered(3))
     weir.run(between(FILE, mqtt(server, 'topic = "events"; retain = true;')))
