@@ -243,7 +243,9 @@ bool client_connect(struct client *client) {
     /* A stream that is fed by other streams holds subjects that it does not list. */
     bool copies = client->info->Config->Mirror || client->info->Config->SourcesLen;
     if (client->subject && !copies && !stream_takes(client, client->subject))
-        return link_fail(client->link, "the stream %s does not take the subject %s",
+        return link_fail(client->link,
+                         "the stream %s does not take the subject %s; add that to its "
+                         "subjects, or name another stream",
                          stream_name(client), client->subject);
     return true;
 }

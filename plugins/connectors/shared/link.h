@@ -71,7 +71,7 @@ weir_status credentials_check(const struct credentials *given, weir_host *host);
                               "Its password; write \"${NAME}\" to take it from the environment")
 
 #define TLS_OPTIONS(at)                                                                            \
-    CREDENTIAL_OPTION(at, ca_file, PATH, .help = "Certificates to trust, not the system's"),       \
+    CREDENTIAL_OPTION(at, ca_file, PATH, .help = "The authorities to trust, as PEM"),              \
         CREDENTIAL_OPTION(at, cert_file, PATH, .help = "This end's certificate, as PEM"),          \
         CREDENTIAL_OPTION(at, key_file, PATH, .help = "That certificate's private key")
 
