@@ -133,6 +133,7 @@ static bool open_context(struct engine *engine, struct context *context) {
     const struct stage *stage = context->step->account->stage;
     context->facts.folder = arena_printf(&context->lasting, "%s/stage-%s",
                                          engine->setup.plan->state_folder, stage->name);
+    context->facts.can_resume = engine->setup.can_resume;
     context->facts.time_matters =
         context->step->account->marks_wanted && (stage->orderable || !stage->by_arrival);
     if (context->store && !context->facts.key.count)

@@ -36,6 +36,7 @@ struct engine_setup {
     bool drain;              /* a stop ends the input */
     struct monitor *monitor; /* may be NULL */
     struct checkpoint_hook checkpointed;
+    bool can_resume; /* the next run would take up a checkpoint */
 };
 
 enum outcome {

@@ -69,6 +69,7 @@ bool context_open(struct context *context) {
         struct instance *instance = context->family.items[i];
         instance->facts.folder = context->facts.folder;
         instance->facts.resumed = context->facts.resumed;
+        instance->facts.can_resume = context->facts.can_resume;
         instance->facts.time_matters = context->facts.time_matters;
         instance->facts.format_traits = context->facts.format_traits;
         if (instance->plugin && instance->plugin->open)

@@ -69,7 +69,8 @@ static struct engine_setup setup_of(struct run *run) {
                                  run->threads,
                                  run->drain || !plan_can_resume(run->plan),
                                  run->monitor,
-                                 run->checkpointed};
+                                 run->checkpointed,
+                                 plan_can_resume(run->plan)};
 }
 
 static enum outcome attempt(struct run *run) {

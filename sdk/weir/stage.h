@@ -21,6 +21,7 @@ struct weir_facts {
     const char *format; /* of a formatted stage, as the pipeline names it; NULL if it names none */
     const char *time_field; /* from which a source gave its records their times, or NULL */
     bool time_matters; /* from open() on: those are their own, and a later stage may go by them */
+    bool can_resume;   /* from open() on: if this run stops, the next takes up its state */
 };
 
 /* Facts about the stage. They last as long as the instance, and any thread may ask. */
