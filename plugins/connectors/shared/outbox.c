@@ -79,6 +79,19 @@ weir_status outbox_open(struct outbox *outbox, weir_host *host, const char *serv
     return WEIR_OK;
 }
 
+static void warn_of_rest(const struct outbox *outbox, weir_host *host) {
+    uint64_t count = outbox->released - outbox->delivered;
+    if (weir_about(host)->can_resume)
+        weir_log(host, WEIR_WARNING, "%" PRIu64 " %s in %s for the next run to send to %s", count,
+                 count == 1 ? "record waits" : "records wait", weir_about(host)->folder,
+                 outbox->link.server);
+    else
+        weir_log(host, WEIR_WARNING,
+                 "%" PRIu64 " %s not reached %s, and the next run starts afresh, since a source "
+                 "cannot be read again",
+                 count, count == 1 ? "record has" : "records have", outbox->link.server);
+}
+
 void outbox_close(struct outbox *outbox) {
     weir_host *host = outbox->link.host;
     if (!host)
@@ -89,9 +102,7 @@ void outbox_close(struct outbox *outbox) {
     pthread_mutex_unlock(&outbox->lock);
     link_close(&outbox->link);
     if (outbox->delivered < outbox->released)
-        weir_log(host, WEIR_WARNING, "%" PRIu64 " records for %s wait in %s for the next run",
-                 outbox->released - outbox->delivered, outbox->link.server,
-                 weir_about(host)->folder);
+        warn_of_rest(outbox, host);
     cursor_close(&outbox->reporter);
     journal_close(&outbox->journal);
     journal_close(&outbox->refusals);
