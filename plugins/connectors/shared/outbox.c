@@ -24,7 +24,9 @@ weir_status outbox_configure(struct outbox *outbox, weir_host *host, weir_setup 
     outbox->most_messages = outbox->most_messages ? outbox->most_messages : 65536;
     outbox->most_bytes = outbox->most_bytes ? outbox->most_bytes : 8 * 1024 * 1024;
     const char *format = weir_about(host)->format;
-    outbox->keeps_records = weir_given(host, "omit") || (format && strcmp(format, "json") != 0);
+    bool is_pipe = courier->streams && courier->at_once; /* which refuses nothing */
+    outbox->keeps_records =
+        !is_pipe && (weir_given(host, "omit") || (format && strcmp(format, "json") != 0));
     if (courier->streams)
         setup->traits |= WEIR_APPENDS;
     return envelope_configure(&outbox->envelope, host);
