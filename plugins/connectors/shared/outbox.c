@@ -269,10 +269,16 @@ static bool gives_up(struct outbox *outbox, weir_host *host) {
     return outbox->link.down || outbox->link.failed || steady_time() - outbox->stop_time >= GRACE;
 }
 
+/* Even with nothing to send, connecting may make a table or a stream, or show a wrong password. */
+static bool is_first_connecting(const struct outbox *outbox, weir_host *host) {
+    return !outbox->has_connected && !outbox->link.down && !weir_stopping(host);
+}
+
 weir_status outbox_flush(void *self, weir_host *host) {
     struct outbox *outbox = self;
     pthread_mutex_lock(&outbox->lock);
-    while (outbox->delivered < outbox->released && !gives_up(outbox, host))
+    while (is_first_connecting(outbox, host) ||
+           (outbox->delivered < outbox->released && !gives_up(outbox, host)))
         outbox_await(outbox, GLANCE);
     bool is_empty = outbox->delivered == outbox->released;
     pthread_mutex_unlock(&outbox->lock);

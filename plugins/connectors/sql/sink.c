@@ -8,7 +8,6 @@
 enum {
     MOST_ROWS = 100 * 1000, /* in a transaction */
     MOST_BYTES = 16 << 20,
-    GLANCE = 2, /* milliseconds */
 };
 
 const char *sql_add_counting(struct sql_sink *sink, const char *counts, uint64_t first,
@@ -129,10 +128,7 @@ static bool connect_database(void *self, struct receipt *receipt) {
     if (!sink->dialect->connect(sink, &receipt->delivered))
         return false;
     struct delivery none = {.first = receipt->delivered, .end = receipt->delivered};
-    if (!send_rows(sink, &none, receipt) || !confirm(sink, &none))
-        return false;
-    sink->has_connected = true;
-    return true;
+    return send_rows(sink, &none, receipt) && confirm(sink, &none);
 }
 
 static void disconnect(void *self) {
@@ -230,15 +226,6 @@ weir_status sql_sink_process(void *self, weir_host *host, const weir_row *rows, 
             return WEIR_FATAL;
     }
     return WEIR_OK;
-}
-
-/* With no record to deliver, the first attempt to connect may still be under way. */
-weir_status sql_sink_flush(void *self, weir_host *host) {
-    struct sql_sink *sink = self;
-    struct link *link = &sink->outbox.link;
-    while (!sink->has_connected && !link->down && !link->failed && !weir_stopping(host))
-        link_wait(link, -1, 0, GLANCE);
-    return outbox_flush(self, host);
 }
 
 void sql_sink_close(void *self, weir_host *host) {

@@ -70,7 +70,6 @@ struct sql_sink {
     weir_buffer sql;
     bool
         is_undone; /* write() gave false since a refusal rolled all back, and it is to start over */
-    atomic_bool has_connected;
 };
 
 #define SQL_SINK_OPTIONS(table_help)                                                               \
@@ -85,15 +84,11 @@ struct sql_sink {
                     .help = "Convert each record to this model, which gives a new table's types"), \
         OUTBOX_OPTIONS
 
-#define SQL_SINK                                                                                   \
-    .kind = WEIR_SINK, .traits = WEIR_TRANSACTIONAL, .state = {sizeof(struct outbox_state)},       \
-    .process = sql_sink_process, .prepare = outbox_prepare, .commit = outbox_commit,               \
-    .flush = sql_sink_flush
+#define SQL_SINK OUTBOX_SINK, .traits = WEIR_TRANSACTIONAL, .process = sql_sink_process
 
 weir_status sql_sink_configure(struct sql_sink *sink, weir_host *host, weir_setup *setup,
                                const struct dialect *dialect);
 weir_status sql_sink_process(void *self, weir_host *host, const weir_row *rows, size_t count);
-weir_status sql_sink_flush(void *self, weir_host *host);
 void sql_sink_close(void *self, weir_host *host);
 
 /* Appends the statement that moves the count in the table `counts`, and gives all the text. */

@@ -86,6 +86,17 @@ def test_a_missing_stream_is_created_and_read_back(weir, server, place, stream, 
     assert weir.text() == weir.text("in.jsonl")
 
 
+def test_an_empty_input_waits_for_its_stream_to_be_created(weir, server):
+    weir.write("in.jsonl", "")
+    server.freeze()
+    process = weir.start(between(FILE, nats(server)))
+    eventually(lambda: (weir.folder / "pipeline.state/stage-out").exists())
+    time.sleep(0.3)
+    server.thaw()
+    assert process.wait(PATIENCE) == 0
+    assert "error" not in server.ask("STREAM.INFO.events")
+
+
 def test_a_source_creates_its_stream_and_waits(weir, server):
     weir.run(between(nats(server, 'subject = "bus.>"; follow = false;'), OUT))
     assert weir.text() == ""
