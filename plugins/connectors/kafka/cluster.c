@@ -82,14 +82,12 @@ static weir_status join_brokers(struct cluster *cluster, weir_host *host) {
 
 static weir_status check_credentials(struct cluster *cluster, weir_host *host) {
     const struct credentials *given = &cluster->credentials;
-    if (!given->user != !given->password)
-        return weir_mistake(host, given->user ? "user" : "password",
-                            "user and password go together");
+    if (credentials_check(given, host) != WEIR_OK)
+        return WEIR_FATAL;
+    if (given->user && !given->password)
+        return weir_mistake(host, "user", "a user needs a password");
     if (!given->user && weir_given(host, "mechanism"))
         return weir_mistake(host, "mechanism", "mechanism needs a user and a password");
-    if (!given->cert_file != !given->key_file)
-        return weir_mistake(host, given->cert_file ? "cert_file" : "key_file",
-                            "cert_file and key_file go together");
     bool has_files = given->ca_file || given->cert_file;
     if (has_files && !cluster->tls && weir_given(host, "tls"))
         return weir_mistake(host, "tls", "ca_file and cert_file need TLS");
