@@ -68,6 +68,15 @@ def test_a_locked_file_is_waited_for_and_holds_up_no_stop(weir, db):
     assert db.count() == 3
 
 
+def test_a_source_that_locks_the_sinks_file_is_not_held_up_by_it(weir, db):
+    db.execute("CREATE TABLE s AS WITH RECURSIVE c(n) AS (VALUES (1) UNION SELECT n + 1 FROM c WHERE n < 300) "
+               "SELECT n, hex(zeroblob(50000)) AS padding FROM c")
+    weir.run(f'checkpoint = "1ms"; sources = {{ input = {{ {db.options} table = "s"; }}; }};\n'
+             'transforms = { slim = { use = "copy_fields"; ignore = "padding"; }; };\n'
+             f'sinks = {{ db = {{ {db.options} table = "t"; max_backlog = "1B"; }}; }};')
+    assert db.rows("SELECT n FROM t") == [(n,) for n in range(1, 301)]
+
+
 def test_a_deleted_file_is_made_again(weir, db):
     weir.write("in.jsonl", numbered(0, 3))
     process = weir.start(db.sink(source=FOLLOW))

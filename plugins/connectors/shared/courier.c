@@ -74,6 +74,13 @@ void outbox_refuse(struct outbox *outbox, struct parcel *parcel, const char *for
         store_refusals(outbox);
 }
 
+void outbox_lift_limit(struct outbox *outbox) {
+    pthread_mutex_lock(&outbox->lock);
+    outbox->is_unlimited = true;
+    pthread_cond_broadcast(&outbox->change_came);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
 /* A refusal is reported only once its message is passed, since until then it is needed here. */
 static bool pass(struct round *round) {
     struct outbox *outbox = round->outbox;
@@ -90,6 +97,7 @@ static bool pass(struct round *round) {
     pthread_mutex_lock(&outbox->lock);
     outbox->delivered = round->receipt.delivered;
     outbox->place = round->cursor.place;
+    outbox->is_unlimited = false;
     weir_note_backlog(outbox->link.host, outbox->released - outbox->delivered);
     pthread_cond_broadcast(&outbox->change_came);
     pthread_mutex_unlock(&outbox->lock);

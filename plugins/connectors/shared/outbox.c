@@ -252,7 +252,8 @@ weir_status outbox_commit(void *self, weir_host *host, weir_value token) {
     uint64_t earlier = outbox->released;
     release(outbox, host, state->end);
     while (outbox->delivered < (outbox->link.down ? outbox->released : earlier) &&
-           size - outbox->place > (uint64_t)outbox->max_backlog && !weir_stopping(host))
+           !outbox->is_unlimited && size - outbox->place > (uint64_t)outbox->max_backlog &&
+           !weir_stopping(host))
         outbox_await(outbox, GLANCE);
     pthread_mutex_unlock(&outbox->lock);
     return state->reported == outbox->refusals.passed ||

@@ -95,6 +95,7 @@ struct outbox {
     pthread_cond_t change_came;
     uint64_t released, delivered, refusal_count;
     uint64_t place; /* of `delivered` among the journal's bytes */
+    bool is_unlimited;
 };
 
 /* Call it from configure(). */
@@ -112,6 +113,10 @@ bool outbox_add(struct outbox *outbox, weir_host *host, const struct message *me
 /* In send(): the server will never take this parcel, so it goes to `errors`, once. */
 WEIR_PRINTF(3)
 void outbox_refuse(struct outbox *outbox, struct parcel *parcel, const char *format, ...);
+
+/* In a courier: the server waits for this very pipeline, which `max_backlog` must therefore not
+ * hold up until the server works again. */
+void outbox_lift_limit(struct outbox *outbox);
 
 #define OUTBOX_OPTIONS                                                                             \
     WEIR_OPTION(struct outbox, max_backlog, SIZE, .fallback = "256MB", .min = 1,                   \

@@ -62,8 +62,13 @@ static bool connect_file(void *self, uint64_t *delivered) {
            set_up(sqlite, facts->endless) && ask(sqlite, sink->sql.data, facts->stage, delivered);
 }
 
+/* Except in WAL mode, a source locks the file until the pipeline has taken all its rows. */
 static void disconnect(void *self) {
-    database_close(&((struct sqlite_sink *)self)->database);
+    struct sqlite_sink *sqlite = self;
+    struct outbox *outbox = &sqlite->sink.outbox;
+    if (outbox->link.down && !outbox->link.failed && database_has_reader(&sqlite->database))
+        outbox_lift_limit(outbox);
+    database_close(&sqlite->database);
 }
 
 static bool begin(void *self, uint64_t first, uint64_t end) {

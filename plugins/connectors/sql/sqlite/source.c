@@ -123,8 +123,10 @@ static void session(void *self) {
     struct sqlite_source *sqlite = self;
     struct database database;
     if (database_open(&database, &sqlite->source.link, sqlite->path, SQLITE_OPEN_READWRITE) &&
-        database_execute(&database, "PRAGMA query_only = on"))
+        database_execute(&database, "PRAGMA query_only = on")) {
+        database_note_reader(&database);
         run_query(&sqlite->source, &database);
+    }
     database_close(&database);
 }
 
