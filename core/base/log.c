@@ -10,14 +10,15 @@
 
 enum {
     FLOODS = 64,
-    SHOWN_IN_FULL = 5,
+    SHOWN_ALIKE = 5,
+    SHOWN_OF_STAGE = 50,
     /* In seconds: a flood is summed up this often, or once it pauses; and is over after a lull. */
     SUM_INTERVAL = 10,
     PAUSE = 1,
     LULL = 60,
 };
 
-/* Warnings that differ only in their numbers and in what they quote. */
+/* Warnings that differ only in their numbers and in what they quote; or else all of a stage's. */
 struct flood {
     uint64_t likeness, count, unshown;
     double heard, summed;
@@ -49,13 +50,19 @@ void log_progress(const char *line) {
     show(line, *line != '\0');
 }
 
-void log_escape(weir_buffer *line, const char *text) {
+static void escape(weir_buffer *line, const char *text, const char *indent) {
     for (const char *at = text; *at; at++) {
-        if ((unsigned char)*at >= ' ' || *at == '\t' || *at == '\n')
+        if (*at == '\n')
+            buffer_printf(line, "\n%s", indent);
+        else if ((unsigned char)*at >= ' ' || *at == '\t')
             buffer_add_byte(line, *at);
         else
             buffer_printf(line, "\\x%02X", (unsigned)*at);
     }
+}
+
+void log_escape(weir_buffer *line, const char *text) {
+    escape(line, text, "");
 }
 
 static void encode_plainly(weir_buffer *line, const struct log_entry *entry, bool shares_log) {
@@ -68,7 +75,8 @@ static void encode_plainly(weir_buffer *line, const struct log_entry *entry, boo
         buffer_add(line, weir_str("warning: "));
     if (entry->stage)
         buffer_printf(line, "%s: ", entry->stage);
-    log_escape(line, entry->message);
+    /* A record's text must not pass for a message of its own. */
+    escape(line, entry->message, entry->stage || shares_log ? "    " : "");
 }
 
 static void publish(struct log_book *book, const struct log_entry *entry) {
@@ -92,12 +100,12 @@ static double seconds_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static uint64_t likeness_of(const struct log_book *book, const struct log_entry *entry) {
+static uint64_t likeness_of(const struct log_book *book, const char *stage, const char *message) {
     uint64_t hash = (uintptr_t)book;
-    for (const char *at = entry->stage; at && *at; at++)
+    for (const char *at = stage; at && *at; at++)
         hash = hash * 31 + (unsigned char)*at;
     bool quoted = false;
-    for (const char *at = entry->message; *at; at++) {
+    for (const char *at = message; *at; at++) {
         quoted ^= *at == '"';
         if (!quoted && !isdigit((unsigned char)*at))
             hash = hash * 31 + (unsigned char)*at;
@@ -136,11 +144,12 @@ static struct flood *flood_of(struct log_book *book, uint64_t likeness, double n
     return flood;
 }
 
-static bool holds_back(struct log_book *book, const struct log_entry *entry) {
+static bool holds_back(struct log_book *book, const struct log_entry *entry, const char *like,
+                       uint64_t shown) {
     double now = seconds_now();
     pthread_mutex_lock(&flood_lock);
-    struct flood *flood = flood_of(book, likeness_of(book, entry), now);
-    bool held = ++flood->count > SHOWN_IN_FULL;
+    struct flood *flood = flood_of(book, likeness_of(book, entry->stage, like), now);
+    bool held = ++flood->count > shown;
     if (held) {
         flood->unshown++;
         flood->has_stage = entry->stage;
@@ -172,7 +181,9 @@ void log_in(struct log_book *book, enum log_level level, const char *stage, cons
     struct log_entry entry = {level, book ? book->pipeline : NULL, stage,
                               arena_vprintf(&arena, format, arguments)};
     va_end(arguments);
-    if (level != LOG_WARNING || !holds_back(book, &entry))
+    bool held = level == LOG_WARNING && (holds_back(book, &entry, entry.message, SHOWN_ALIKE) ||
+                                         (stage && holds_back(book, &entry, "", SHOWN_OF_STAGE)));
+    if (!held)
         publish(book, &entry);
     arena_free(&arena);
 }

@@ -24,11 +24,13 @@ struct console {
     uv_timer_t progress;
 };
 
-/* A SIGHUP has come before the loop could take it, perhaps after the files were read. */
-static atomic_bool was_hung_up;
-
-static void on_early_hangup(int number) {
-    was_hung_up = true;
+/* Only the loop's thread takes SIGHUP, and only while the pipelines run. So one that comes while
+ * the files are first read waits, and one that comes during the exit does no harm. */
+static void mask_hangups(int how) {
+    sigset_t hangups;
+    sigemptyset(&hangups);
+    sigaddset(&hangups, SIGHUP);
+    pthread_sigmask(how, &hangups, NULL);
 }
 
 static size_t default_threads(void) {
@@ -40,7 +42,7 @@ static size_t default_threads(void) {
 static void prepare_process(void) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    (void)signal(SIGHUP, on_early_hangup);
+    mask_hangups(SIG_BLOCK);
     /* Each request in flight takes a descriptor. */
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
@@ -86,16 +88,16 @@ static void attach(uv_loop_t *loop, void *data) {
         console->signals[i].data = console;
         uv_signal_start(&console->signals[i], on_signal, numbers[i]);
     }
-    if (was_hung_up)
-        house_reload(&console->house);
+    mask_hangups(SIG_UNBLOCK);
     uv_timer_init(loop, &console->progress);
     console->progress.data = console;
     if (console->shows_progress)
         uv_timer_start(&console->progress, on_progress, PROGRESS_INTERVAL, PROGRESS_INTERVAL);
 }
 
-static void end_progress(uv_loop_t *loop, void *data) {
+static void detach(uv_loop_t *loop, void *data) {
     struct console *console = data;
+    mask_hangups(SIG_BLOCK);
     uv_timer_stop(&console->progress);
     if (console->shows_progress)
         log_progress("");
@@ -156,7 +158,7 @@ static void run_house(struct console *console, const struct arguments *arguments
     house->terms.loop = loop_start();
     loop_call(house->terms.loop, attach, console);
     house_run(house);
-    loop_call(house->terms.loop, end_progress, console);
+    loop_call(house->terms.loop, detach, console);
 }
 
 static enum exit_status console_end(struct console *console, enum exit_status status) {

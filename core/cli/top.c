@@ -9,6 +9,10 @@
 
 #define CLEAR_SCREEN "\033[H\033[J"
 
+enum {
+    COLUMNS = 9
+};
+
 static double number_in(weir_value record, const char *name) {
     weir_value number = value_number(value_member(record, name));
     return number.type == WEIR_ABSENT ? 0 : weir_real(number);
@@ -50,29 +54,53 @@ static void add_headline(weir_buffer *out, struct arena *arena, weir_value pipel
     if (checkpoints.size)
         buffer_printf(out, "; the last checkpoint took %s",
                       seconds_in(arena, checkpoints.items[checkpoints.size - 1], "duration"));
+    if (value_member(pipeline, "bottleneck").size)
+        buffer_printf(out, "\nThe bottleneck is %s", text_in(arena, pipeline, "bottleneck"));
     if (value_member(pipeline, "error").size)
         buffer_printf(out, "\nThe last edit was refused: %s", text_in(arena, pipeline, "error"));
     buffer_add(out, weir_str("\n\n"));
 }
 
+static const char *kept(struct arena *arena, struct figure count) {
+    return arena_string(arena, weir_str(count.text));
+}
+
+struct line {
+    const char *cells[COLUMNS];
+};
+
+static struct line line_of(struct arena *arena, weir_value pipeline, weir_value stage) {
+    return (struct line){{
+        text_in(arena, stage, "name"),
+        kept(arena, count_in(stage, "in")),
+        kept(arena, count_in(stage, "rate_in")),
+        kept(arena, figure((uint64_t)(number_in(stage, "errors") + number_in(stage, "unread")))),
+        kept(arena, waiting_for(pipeline, stage)),
+        arena_printf(arena, "%.0f%%", 100 * number_in(stage, "busy")),
+        seconds_in(arena, stage, "latency"),
+        seconds_in(arena, stage, "lag"),
+        arena_printf(arena, "%.1f MB", number_in(stage, "state_bytes") / (1 << 20)),
+    }};
+}
+
+/* Each column is only as wide as it must be, so that the table fits a common terminal. */
 static void add_stages(weir_buffer *out, struct arena *arena, weir_value pipeline) {
     weir_value stages = value_member(pipeline, "stages");
-    int width = (int)strlen("stage");
+    weir_text bottleneck = weir_bytes(value_member(pipeline, "bottleneck"));
+    struct line *lines = ARENA_NEW(arena, struct line, stages.size + 1);
+    *lines = (struct line){
+        {"stage", "in", "in/s", "errors", "waiting", "busy", "latency", "lag", "state"}};
     for (size_t i = 0; i < stages.size; i++)
-        width = GREATER(width, (int)value_member(stages.items[i], "name").size);
-    buffer_printf(out, "%-*s %13s %10s %9s %9s %5s %9s %9s %9s\n", width, "stage", "in", "in/s",
-                  "errors", "waiting", "busy", "latency", "lag", "state");
-    for (const weir_value *stage = stages.items; stage < stages.items + stages.size; stage++) {
-        const char *name = text_in(arena, *stage, "name");
-        buffer_printf(
-            out, "%-*s %13s %10s %9s %9s %4.0f%% %9s %9s %6.1f MB%s\n", width, name,
-            count_in(*stage, "in").text, count_in(*stage, "rate_in").text,
-            figure((uint64_t)(number_in(*stage, "errors") + number_in(*stage, "unread"))).text,
-            waiting_for(pipeline, *stage).text, 100 * number_in(*stage, "busy"),
-            seconds_in(arena, *stage, "latency"), seconds_in(arena, *stage, "lag"),
-            number_in(*stage, "state_bytes") / (1 << 20),
-            text_is(weir_bytes(value_member(pipeline, "bottleneck")), name) ? "  <- bottleneck"
-                                                                            : "");
+        lines[i + 1] = line_of(arena, pipeline, stages.items[i]);
+    int widths[COLUMNS] = {0};
+    for (size_t i = 0; i <= stages.size; i++)
+        for (size_t j = 0; j < COLUMNS; j++)
+            widths[j] = GREATER(widths[j], (int)strlen(lines[i].cells[j]));
+    for (size_t i = 0; i <= stages.size; i++) {
+        buffer_printf(out, "%-*s", widths[0], lines[i].cells[0]);
+        for (size_t j = 1; j < COLUMNS; j++)
+            buffer_printf(out, "  %*s", widths[j], lines[i].cells[j]);
+        buffer_add(out, weir_str(i && text_is(bottleneck, lines[i].cells[0]) ? " <-\n" : "\n"));
     }
 }
 

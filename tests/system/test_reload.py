@@ -246,6 +246,17 @@ def test_a_signal_while_the_files_are_first_read_is_not_lost(weir):
     eventually(lambda: passes(weir, {})["version"] == 2, "the edit")
 
 
+def test_signals_during_the_exit_do_not_change_its_status(weir):
+    weir.write("in.jsonl", "")
+    for _ in range(5):
+        run = weir.start(live())
+        passes(weir, {})
+        run.terminate()
+        while run.poll() is None:
+            run.send_signal(signal.SIGHUP)
+        assert run.returncode == 0
+
+
 def test_in_a_folder_one_failure_leaves_the_others_running(weir):
     weir.write("all/in.jsonl", [{"n": 1}])
     weir.write("all/good.conf", live(output="good.jsonl"))

@@ -1,11 +1,13 @@
 """What a running pipeline tells through its socket: weir top, weir tap and the API; and its log."""
 import json
 import os
+import select
 import socket
 import stat
 import subprocess
 
 from harness import PATIENCE, T0, eventually, pipeline
+from ui import Ui
 
 LIVE = 'follow = true; time = "ts"; out_of_order = "10s";'
 
@@ -71,7 +73,8 @@ def test_a_stalled_sink_is_the_bottleneck_and_records_wait_on_its_edge(weir):
     assert f'weir_pending_records{{pipeline="pipeline",stage="out",from="t",port=""}} {seen["edges"][1]["pending"]}\n' \
         in ask(weir, "/metrics")
     lines = weir.command("top").stdout.splitlines()
-    assert "behind its input" in lines[0] and lines[-1].startswith("out ") and lines[-1].endswith("<- bottleneck")
+    assert "behind its input" in lines[0] and lines[1] == "The bottleneck is out"
+    assert lines[-1].startswith("out ") and lines[-1].endswith(" <-") and len(lines[-1]) <= 80
 
 
 def test_a_stage_shows_its_rejected_records_and_hides_its_secrets(weir):
@@ -124,6 +127,21 @@ def test_a_busy_port_does_not_crowd_out_the_tap_on_another(weir):
     assert news["skipped"] + len(news["items"]) == 30_000
 
 
+def test_a_health_check_does_not_queue_behind_slow_answers(weir):
+    weir.write("s.lua", "return function(record, ctx) ctx.state.n = 1 print('stuck') while true do end end")
+    weir.write("in.jsonl", [{"k": 1}])
+    stuck = 's = { use = "./s.lua"; key = "k"; timeout = "1h"; };'
+    ui = Ui(weir, pipeline(stuck, "follow = true;"))
+    eventually(lambda: "stuck" in weir.text("stderr"), "the script")
+    slow = [ui.connect() for _ in range(20)]
+    for connection in slow:
+        connection.request("GET", "/api/keys?stage=s")
+    assert ui.json("/healthz") == {"status": "ok"}
+    assert len(select.select([connection.sock for connection in slow], [], [], 0)[0]) < len(slow) / 2
+    for connection in slow:
+        connection.close()
+
+
 def test_a_second_run_leaves_the_first_its_socket_however_long_the_path(weir):
     state = "s" * 200
     weir.write("in.jsonl", [{"n": 1}])
@@ -143,6 +161,16 @@ def test_a_flood_of_one_error_is_summed_up(weir):
     assert len(entries) < 12 and sum(sums) + len(entries) - len(sums) == 3001
     assert any("is missing" in entry["message"] for entry in entries)
     assert {entry["level"] for entry in weir.records("stderr")} == {"warning"}
+
+
+def test_a_flood_whose_words_differ_is_summed_up_and_forges_no_line(weir):
+    weir.write("s.lua", "return function(record) error(record.word .. '\\nweir: forged', 0) end")
+    words = [{"word": "x" * n} for n in range(1, 301)]
+    run = start(weir, pipeline('s = { use = "./s.lua"; };', "follow = true;"), words)
+    weir.stop(run)
+    log = weir.text("stderr")
+    assert log.count("a record was set aside") < 60 and "like it)" in log
+    assert "\n    weir: forged" in log and "\nweir: forged" not in log
 
 
 def test_check_draws_the_graph(weir):
