@@ -3,6 +3,7 @@ plugins_libsql_la_CPPFLAGS = $(CONNECTOR_CPPFLAGS) $(XXHASH_CFLAGS)
 plugins_libsql_la_SOURCES = \
 	plugins/connectors/sql/cell.c plugins/connectors/sql/cell.h \
 	plugins/connectors/sql/fit.c plugins/connectors/sql/fit.h \
+	plugins/connectors/sql/readers.c plugins/connectors/sql/readers.h \
 	plugins/connectors/sql/sink.c plugins/connectors/sql/sink.h \
 	plugins/connectors/sql/source.c plugins/connectors/sql/source.h \
 	plugins/connectors/sql/statement.c plugins/connectors/sql/statement.h \

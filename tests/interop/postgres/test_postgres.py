@@ -138,6 +138,16 @@ def test_a_read_only_server_is_waited_for(weir, db):
     assert process.wait(60) == 0 and db.count() == 3
 
 
+def test_a_table_that_a_source_reads_gains_a_column_afterwards(weir, db):
+    load(weir, db, [{"n": 0, "padding": ""}])
+    db.execute("INSERT INTO t SELECT n, repeat('x', 100000) FROM generate_series(1, 299) n")
+    conf = (f'checkpoint = "1ms"; sources = {{ input = {{ {db.options} table = "t"; }}; }};\n'
+            'transforms = { slim = { use = "set"; fields = { padding = "\'\'"; copy = "n"; }; }; };\n'
+            f'sinks = {{ db = {{ {db.options} table = "t"; max_backlog = "1B"; }}; }};')
+    assert "has a lock on the table" in weir.run(conf, "--fresh").stderr
+    assert db.rows("SELECT count(*), count(DISTINCT copy) FROM t") == [(600, 300)]
+
+
 def test_a_frozen_server_holds_up_no_stop(weir, db):
     weir.write("in.jsonl", numbered(0, 3))
     witness = 'sinks = { out = { use = "file"; path = "out.jsonl"; };'

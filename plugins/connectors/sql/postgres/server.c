@@ -210,7 +210,10 @@ enum answer server_await(struct server *server, int sent) {
     const char *state = server_state(server);
     if (!may_pass(state) || (server->only_reads && strcmp(state, READ_ONLY) == 0))
         return ANSWER_NO;
-    link_lost(server->link, "%.*s", first_line(server_cause(server)), server_cause(server));
+    const char *cause = strcmp(state, LOCK_NOT_AVAILABLE) == 0
+                            ? "another transaction has a lock on the table"
+                            : server_cause(server);
+    link_lost(server->link, "%.*s", first_line(cause), cause);
     return ANSWER_NONE;
 }
 

@@ -31,6 +31,8 @@ struct server {
 #define SPELLING                                                                                   \
     "SET LOCAL timezone = 'UTC'; SET LOCAL datestyle = 'ISO'; SET LOCAL extra_float_digits = 1;"
 
+#define LOCK_NOT_AVAILABLE "55P03" /* an SQLSTATE */
+
 enum answer {
     ANSWER_YES,
     ANSWER_NO,   /* the statement has failed, and `result` says why */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "load.h"
+#include "sql/readers.h"
 
 /* The comment on a column that is text only until a value shows what it should be. */
 #define UNTYPED_MARK "weir has seen only nulls here"
@@ -139,9 +140,16 @@ static bool describe(void *self) {
     return true;
 }
 
+/* While this waits, so does every later reader of the table. Autovacuum gives way after 1 s. */
 static bool lock(void *self) {
     struct sql_sink *sink = self;
-    return execute(self, SQL_BEGIN(&sink->sql, "LOCK TABLE %s", sink->target.data));
+    struct server *server = server_of(self);
+    SQL_BEGIN(&sink->sql, "SET LOCAL lock_timeout = 1500; LOCK TABLE %s", sink->target.data);
+    if (execute(self, sink->sql.data))
+        return true;
+    if (strcmp(server_state(server), LOCK_NOT_AVAILABLE) == 0 && has_reader(server->name.data))
+        outbox_lift_limit(&sink->outbox);
+    return false;
 }
 
 static const char *faults_name(weir_text name) {

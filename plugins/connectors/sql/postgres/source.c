@@ -3,6 +3,7 @@
 
 #include "server.h"
 #include "sql/cell.h"
+#include "sql/readers.h"
 #include "sql/source.h"
 
 struct postgres_source {
@@ -143,6 +144,8 @@ static void read_table(struct postgres_source *postgres) {
 static void session(void *self) {
     struct postgres_source *postgres = self;
     struct server *server = &postgres->server;
+    struct reader reader;
+    reader_enter(&reader, server->name.data);
     if (server_connect(server, &postgres->source.link) &&
         server_execute(server, "BEGIN READ ONLY;" SPELLING "SET LOCAL synchronize_seqscans = off;"
                                "SET LOCAL max_parallel_workers_per_gather = 0")) {
@@ -152,6 +155,7 @@ static void session(void *self) {
             read_table(postgres);
     }
     server_disconnect(server);
+    reader_leave(&reader);
 }
 
 static weir_status configure(void *self, weir_host *host, weir_setup *setup) {

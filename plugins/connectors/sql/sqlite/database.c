@@ -8,9 +8,6 @@ enum {
     STEPS_BETWEEN_LOOKS = 100 * 1000,
 };
 
-static pthread_mutex_t readers_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, database) readers;
-
 static int wait_for_lock(void *link, int tries) {
     return tries < LOCK_TRIES && link_wait(link, -1, 0, LOCK_PAUSE) == 0;
 }
@@ -20,7 +17,7 @@ static int is_closing(void *link) {
 }
 
 bool database_open(struct database *database, struct link *link, const char *path, int flags) {
-    *database = (struct database){.link = link};
+    database->link = link;
     /* Otherwise ":memory:" and "file:..." would be no files. */
     weir_buffer plain = {0};
     sql_add(&plain, "%s%s", *path == '/' ? "" : "./", path);
@@ -35,30 +32,9 @@ bool database_open(struct database *database, struct link *link, const char *pat
     return true;
 }
 
-void database_note_reader(struct database *database) {
-    database->read_file = sqlite3_db_filename(database->handle, "main");
-    pthread_mutex_lock(&readers_lock);
-    LIST_INSERT_HEAD(&readers, database, readers);
-    pthread_mutex_unlock(&readers_lock);
-}
-
-bool database_has_reader(const struct database *database) {
-    const char *file = sqlite3_db_filename(database->handle, "main");
-    pthread_mutex_lock(&readers_lock);
-    const struct database *reader = LIST_FIRST(&readers);
-    while (reader && strcmp(reader->read_file, file) != 0)
-        reader = LIST_NEXT(reader, readers);
-    pthread_mutex_unlock(&readers_lock);
-    return reader;
-}
-
 void database_close(struct database *database) {
-    pthread_mutex_lock(&readers_lock);
-    if (database->read_file)
-        LIST_REMOVE(database, readers);
-    pthread_mutex_unlock(&readers_lock);
     sqlite3_close(database->handle);
-    *database = (struct database){0};
+    database->handle = NULL;
 }
 
 bool database_trouble(const struct database *database) {

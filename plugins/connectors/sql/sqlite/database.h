@@ -3,15 +3,12 @@
 #define SQLITE_DATABASE_H
 
 #include <sqlite3.h>
-#include <sys/queue.h>
 
 #include "shared/link.h"
 
 struct database {
     sqlite3 *handle;
     struct link *link;
-    const char *read_file; /* its full path, if it is a source's */
-    LIST_ENTRY(database) readers;
 };
 
 /* Each that gives false or NULL has told the link why, unless that is closing. */
@@ -20,11 +17,6 @@ struct database {
 bool database_open(struct database *database, struct link *link, const char *path, int flags);
 /* Rolls back what is not committed. */
 void database_close(struct database *database);
-
-/* Lists an open database as a source's, until it is closed. */
-void database_note_reader(struct database *database);
-/* Whether a source in this process has the same file open. */
-bool database_has_reader(const struct database *database);
 
 /* Tells the link of the last error, as one that may pass or not. Gives false. */
 bool database_trouble(const struct database *database);

@@ -4,6 +4,7 @@
 
 #include "database.h"
 #include "sink/disk.h"
+#include "sql/readers.h"
 #include "sql/sink.h"
 
 struct sqlite_sink {
@@ -62,12 +63,12 @@ static bool connect_file(void *self, uint64_t *delivered) {
            set_up(sqlite, facts->endless) && ask(sqlite, sink->sql.data, facts->stage, delivered);
 }
 
-/* Except in WAL mode, a source locks the file until the pipeline has taken all its rows. */
+/* Except in WAL mode, a source locks the whole file. */
 static void disconnect(void *self) {
     struct sqlite_sink *sqlite = self;
-    struct outbox *outbox = &sqlite->sink.outbox;
-    if (outbox->link.down && !outbox->link.failed && database_has_reader(&sqlite->database))
-        outbox_lift_limit(outbox);
+    sqlite3 *handle = sqlite->database.handle;
+    if (sqlite3_errcode(handle) == SQLITE_BUSY && has_reader(sqlite3_db_filename(handle, "main")))
+        outbox_lift_limit(&sqlite->sink.outbox);
     database_close(&sqlite->database);
 }
 

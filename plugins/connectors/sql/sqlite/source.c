@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "database.h"
+#include "sql/readers.h"
 #include "sql/source.h"
 
 struct sqlite_source {
@@ -124,8 +125,10 @@ static void session(void *self) {
     struct database database;
     if (database_open(&database, &sqlite->source.link, sqlite->path, SQLITE_OPEN_READWRITE) &&
         database_execute(&database, "PRAGMA query_only = on")) {
-        database_note_reader(&database);
+        struct reader reader;
+        reader_enter(&reader, sqlite3_db_filename(database.handle, "main"));
         run_query(&sqlite->source, &database);
+        reader_leave(&reader);
     }
     database_close(&database);
 }
