@@ -5,7 +5,7 @@
 /* One use of the format, which meanwhile has this for its table of the host's functions. */
 struct session {
     weir_api api; /* first */
-    struct context *transform, *context;
+    struct context *context;
     struct instance *format;
     const weir_row *rows; /* being written */
     size_t row_count;
@@ -46,9 +46,11 @@ __attribute__((format(printf, 4, 0))) static void take_refusal(weir_host *host, 
 /* False, with the transform failed, if it has no format. */
 static bool begin(struct session *session, weir_host *host) {
     struct context *transform = context_of(host), *context = transform->partner;
-    if (!context || transform->facts.kind != WEIR_TRANSFORM)
-        return context_fail(transform, "only a transform with WEIR_FORMATTED can use its format");
-    *session = (struct session){*host->api, transform, context, context_head(context)};
+    if (!context || transform->facts.kind != WEIR_TRANSFORM) {
+        context_fail(transform, "only a transform with WEIR_FORMATTED can use its format");
+        return false;
+    }
+    *session = (struct session){*host->api, context, context_head(context)};
     session->api.emit = take_record;
     session->api.reject = take_refusal;
     session->api.end_row = take_row;

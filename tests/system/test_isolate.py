@@ -1,6 +1,4 @@
 """`isolate = true`: a native plugin gives the same results from a child process, where it may crash."""
-import re
-
 import pytest
 
 from harness import T0, Weir, eventually, pipeline
@@ -9,6 +7,7 @@ from ordeal import KILLS, kill_often
 # Sums `n` for each key, and gives the sum again by a timer 10 s after a key's first record. `act` makes it misbehave.
 TALLY = r"""
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 #include <weir.h>
@@ -18,8 +17,10 @@ struct tally { weir_field *n, *act, *sum; bool stateless; const char *opening; i
 static void misbehave(weir_host *host, weir_text act) {
     if (weir_text_equal(act, weir_str("once")) && open("crashed", O_CREAT | O_EXCL, 0600) < 0)
         return;
-    if (weir_text_equal(act, weir_str("crash")) || weir_text_equal(act, weir_str("once")))
+    if (weir_text_equal(act, weir_str("crash")) || weir_text_equal(act, weir_str("once"))) {
+        signal(SIGSEGV, SIG_DFL); /* or a sanitizer would report it */
         *(volatile int *)8 = 1;
+    }
     if (weir_text_equal(act, weir_str("loop")))
         for (volatile int spins = 0;; spins = !spins) {}
     if (weir_text_equal(act, weir_str("fail")))
@@ -112,15 +113,15 @@ def test_a_crash_that_passes_changes_nothing(weir, tally, options):
 
 
 @pytest.mark.parametrize("options, act, reason", [
-    (STATELESS, "crash", "the plugin (died of signal 11|exited)"),  # a sanitizer makes it an exit
-    (KEYED, "crash", "the plugin (died of signal 11|exited)"),
+    (STATELESS, "crash", "the plugin died of signal 11"),
+    (KEYED, "crash", "the plugin died of signal 11"),
     (KEYED, "loop", "the plugin hung for 300ms"),
 ])
 def test_a_record_that_crashes_it_is_set_aside_and_leaves_no_trace(weir, tally, options, act, reason):
     limits = 'timeout = "300ms"; attempts = 1;' if act == "loop" else ""
     isolated = tally(options + limits + "isolate = true;", acting(act), exit=3)
     [entry] = weir.rejected()
-    assert entry["record"] == acting(act)[40] and entry["where"] == "in.jsonl:41" and re.match(reason, entry["error"])
+    assert entry["record"] == acting(act)[40] and entry["where"] == "in.jsonl:41" and reason in entry["error"]
     assert isolated == tally(options, RECORDS[:40] + RECORDS[41:])
 
 

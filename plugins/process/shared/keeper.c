@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "plugins/connectors/shared/link.h"
+
 enum {
     CANNOT_RUN = 127, /* as shells have it */
     /* For what a program that succeeded leaves behind, such as the gzip of `tee >(gzip >x)`. */
@@ -76,10 +78,12 @@ static bool reap(struct keeper *keeper) {
 static void wait_for(struct keeper *keeper, bool everyone, int socket, int timeout) {
     struct pollfd watched[] = {{keeper->deaths, POLLIN}, {socket, POLLIN}};
     struct signalfd_siginfo death;
-    while (reap(keeper) && (everyone || keeper->status < 0))
-        if (poll(watched, 2, timeout) <= 0 || watched[1].revents ||
-            read(keeper->deaths, &death, sizeof death) < 0)
+    for (int64_t start = steady_time(); reap(keeper) && (everyone || keeper->status < 0);) {
+        int64_t left = timeout - (steady_time() - start);
+        if ((timeout >= 0 && left <= 0) || poll(watched, 2, timeout < 0 ? -1 : (int)left) <= 0 ||
+            watched[1].revents || read(keeper->deaths, &death, sizeof death) < 0)
             return;
+    }
 }
 
 static pid_t parent_of(pid_t pid) {
