@@ -103,6 +103,11 @@ def test_other_formats(weir, answers):
     assert [entry["record"] for entry in weir.rejected()] == [lines[1]]
 
 
+def test_a_short_input_is_one_run(weir):
+    through(weir, shell("echo >>runs; tac"), RECORDS[:64])
+    assert weir.records() == RECORDS[63::-1] and weir.text("runs") == "\n"
+
+
 def test_unreadable_output_is_set_aside(weir):
     through(weir, copier("echo oops"), exit=3)
     assert weir.records() == RECORDS

@@ -173,6 +173,14 @@ static void revive(struct crew *crew, struct berth *berth) {
     make_idle(crew, berth);
 }
 
+/* A child that its protocol has used up is replaced ahead of time only where records may trickle.
+ */
+static bool needs_reviving(const struct crew *crew, const struct berth *berth) {
+    const struct child *child = &berth->replica.child;
+    bool is_used_up = berth->started && !child->running;
+    return is_used_up ? weir_about(crew->pool->program.host)->endless : child_has_ended(child);
+}
+
 static void look_by(struct crew *crew, int64_t time) {
     crew->next_look = time < crew->next_look ? time : crew->next_look;
 }
@@ -194,7 +202,7 @@ static bool do_chore(struct crew *crew) {
             retire(crew, berth);
             return true;
         }
-        bool is_down = child_has_ended(&berth->replica.child);
+        bool is_down = needs_reviving(crew, berth);
         if (is_down && now >= crew->next_start) {
             revive(crew, berth);
             return true;
