@@ -53,12 +53,31 @@ static bool abandoned(weir_host *host) {
     return true;
 }
 
+static bool is_overworked(const struct step *step) {
+    bool has_queue = false;
+    for (size_t i = 0; i < step->inlet_count; i++)
+        has_queue |= step->inlets[i].count != 0;
+    return has_queue && (step->running == step->seat_count || step->is_parked);
+}
+
+static bool held_up(weir_host *host) {
+    const struct step *own = context_of(host)->step;
+    struct engine *engine = own->engine;
+    bool found = false;
+    pthread_mutex_lock(&engine->lock);
+    for (size_t i = engine->steps.count - 1; engine->steps.items[i] != own; i--)
+        found |= is_overworked(engine->steps.items[i]);
+    pthread_mutex_unlock(&engine->lock);
+    return found;
+}
+
 static void **shared(weir_host *host) {
     return &context_of(host)->step->account->shared;
 }
 
 void blocking_offer(weir_api *api) {
     api->shared = shared;
+    api->held_up = held_up;
     api->pace = pace;
     api->abandoned = abandoned;
 }

@@ -183,7 +183,7 @@ static bool table_export(const weir_table *table, uint64_t *version, weir_buffer
     _exit(EXIT_FAILURE);
 }
 
-/* weir ends a guest that it no longer needs. */
+/* The stand-in heeds stops and back-pressure. */
 static bool never(weir_host *host) {
     return false;
 }
@@ -218,7 +218,7 @@ void guest_offer(weir_api *api) {
     api->release = release;
     api->http_start = http_start;
     api->http_finish = http_finish;
-    api->stopping = api->abandoned = never;
+    api->stopping = api->abandoned = api->held_up = never;
     api->pace = pace;
     api->shared = shared;
 }

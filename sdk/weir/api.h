@@ -132,6 +132,8 @@ typedef struct weir_api {
 
     const weir_document *(*encode)(weir_host *, const weir_row *, size_t count);
     const weir_decoded *(*decode)(weir_host *, weir_buffer *, bool last, size_t *count);
+
+    bool (*held_up)(weir_host *);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

@@ -42,6 +42,12 @@ static inline bool weir_abandoned(weir_host *host) {
     return host->api->abandoned(host);
 }
 
+/* Whether batches are queueing for a later stage, so that working faster would be of no use. Any
+ * thread may ask, from open() to close(). */
+static inline bool weir_held_up(weir_host *host) {
+    return host->api->held_up(host);
+}
+
 /* In open() and close(), which never overlap within a stage: a pointer, NULL at first, that all its
  * instances see. None is freed before all are closed. */
 static inline void **weir_shared(weir_host *host) {

@@ -247,12 +247,16 @@ def test_replicas_follow_the_backlog(weir, answers):
     weir.stop(process)
 
 
-def test_replicas_do_not_grow_behind_a_slow_sink(weir):
-    weir.write("in.jsonl", [{"n": n, "text": "x" * 100} for n in range(20000)])
-    slow = python("while os.read(0, 32768): time.sleep(0.01)")
-    quick = stage("cat", options=EACH + "replicas = { min = 0; max = 8; };")
-    log = weir.run(into_sink(slow) + f"transforms = {{ t = {quick}; }};").stderr
-    assert "1 replica, up from 0" in log and "3 replicas" not in log
+def test_replicas_do_not_grow_behind_a_stalled_sink(weir):
+    records = [{"n": n, "text": "x" * 20000} for n in range(200)]
+    weir.write("in.jsonl", records)
+    stalled = shell("until [ -e go ]; do sleep 0.01; done; cat >out.jsonl")
+    slow = shell("sleep 0.08; cat; echo >>batches", "replicas = { min = 0; max = 8; };")
+    process = weir.start(into_sink(stalled) + f"transforms = {{ t = {slow}; }};")
+    eventually(lambda: len(weir.text("batches")) >= 10)
+    assert "1 replica, up from 0" in weir.text("stderr") and "3 replicas" not in weir.text("stderr")
+    weir.write("go", "")
+    assert process.wait() == 0 and weir.records() == records
 
 
 def test_a_source_ends_with_its_program(weir):

@@ -10,6 +10,8 @@
 enum {
     /* Another replica is added once batches have queued without a break for this long. */
     CROWDED_FOR = 200,
+    /* Until a batch has passed, nothing shows whether a later stage is slower still. */
+    FIRST_CROWDED_FOR = 1000,
     STOP_GRACE = 2000,
     /* A replica that dies younger than this, with nothing to do, has failed to start. */
     SETTLED_AGE = 5000,
@@ -37,6 +39,7 @@ struct crew {
     uint64_t tickets, served;      /* borrowers wait in line */
     int64_t crowded_since;         /* NEVER if the line has been empty since a replica came back */
     int64_t next_start, next_look; /* of the thread */
+    bool has_returned;             /* any replica, from a batch */
     bool closing;
     struct berth berths[];
 };
@@ -93,18 +96,22 @@ static struct berth *find(struct crew *crew, unsigned state) {
     return NULL;
 }
 
-/* When the stage holds the pipeline up, batches queue here. When a later one does, they queue
- * there, and come here only as fast as it takes them. */
+/* Whether to add a replica for a batch that finds none idle; if not, when to ask again. */
+static bool is_time_to_grow(struct crew *crew, int64_t *look_again) {
+    if (!crew->size || (int64_t)crew->size < crew->pool->min)
+        return true;
+    int64_t now = steady_time();
+    if (crew->crowded_since == NEVER || weir_held_up(crew->pool->program.host))
+        crew->crowded_since = now;
+    *look_again = crew->crowded_since + (crew->has_returned ? CROWDED_FOR : FIRST_CROWDED_FOR);
+    return now >= *look_again;
+}
+
 static struct berth *choose(struct crew *crew, int64_t *look_again) {
     struct berth *berth = find(crew, IDLE);
     if (berth || !(berth = find(crew, VACANT)))
         return berth;
-    int64_t now = steady_time();
-    if (crew->crowded_since == NEVER)
-        crew->crowded_since = now;
-    bool is_due = !crew->size || (int64_t)crew->size < crew->pool->min;
-    *look_again = crew->crowded_since + CROWDED_FOR;
-    if (!is_due && now < *look_again)
+    if (!is_time_to_grow(crew, look_again))
         return NULL;
     crew->crowded_since = NEVER;
     resize(crew, crew->size + 1,
@@ -134,8 +141,9 @@ static void make_idle(struct crew *crew, struct berth *berth) {
 void crew_return(struct crew *crew, struct replica *replica) {
     struct berth *berth = (struct berth *)replica;
     pthread_mutex_lock(&crew->lock);
-    if (crew->tickets == crew->served)
+    if (crew->tickets == crew->served || !crew->has_returned)
         crew->crowded_since = NEVER;
+    crew->has_returned = true;
     berth->idle_since = steady_time();
     make_idle(crew, berth);
     if (child_has_ended(&replica->child) ||
