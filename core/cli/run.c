@@ -150,15 +150,19 @@ static void console_init(struct console *console, const struct arguments *argume
     house_init(&console->house);
 }
 
-static void run_house(struct console *console, const struct arguments *arguments) {
+/* From here on a signal stops the run cleanly. */
+static void open_console(struct console *console, const struct arguments *arguments) {
     struct house *house = &console->house;
     console->shows_progress = !house->terms.shared && arguments->log_level == LOG_INFO &&
                               !arguments->logs_json && isatty(STDERR_FILENO) &&
                               !writes_to_terminal(house->tenants.items[0]->next);
     house->terms.loop = loop_start();
     loop_call(house->terms.loop, attach, console);
-    house_run(house);
-    loop_call(house->terms.loop, detach, console);
+}
+
+static void run_house(struct console *console) {
+    house_run(&console->house);
+    loop_call(console->house.terms.loop, detach, console);
 }
 
 static enum exit_status console_end(struct console *console, enum exit_status status) {
@@ -173,7 +177,8 @@ enum exit_status run_plan(const struct arguments *arguments, struct plan *plan, 
     struct console console;
     console_init(&console, arguments, plan->path);
     house_adopt(&console.house, plan);
-    run_house(&console, arguments);
+    open_console(&console, arguments);
+    run_house(&console);
     *ended = console.house.tenants.items[0]->status == STATUS_ENDED;
     return console_end(&console, worst_status(&console.house));
 }
@@ -188,8 +193,9 @@ static enum exit_status run_with_page(struct console *console, const struct argu
     struct web_server *server = web->start(&setup, &problem);
     if (!server)
         return complain(EXIT_MISTAKE, "--ui %s: %s", arguments->ui, problem.text);
+    open_console(console, arguments);
     log_line(LOG_INFO, "the page is at %s", web->url(server));
-    run_house(console, arguments);
+    run_house(console);
     web->stop(server);
     return worst_status(&console->house);
 }
@@ -209,6 +215,7 @@ enum exit_status command_run(const struct arguments *arguments) {
     }
     if (arguments->ui)
         return console_end(&console, run_with_page(&console, arguments));
-    run_house(&console, arguments);
+    open_console(&console, arguments);
+    run_house(&console);
     return console_end(&console, worst_status(house));
 }

@@ -20,7 +20,8 @@ PAIRS = 9
 
 def poll_like_the_page(port, stage, done, answers):
     """Asks all that a page with a window's key open does, but four times as often."""
-    paths = ["pipelines", "pipeline", "logs", "places", *(f"{path}?stage={stage}" for path in ("stage", "sample", "keys"))]
+    paths = ["pipelines", "pipeline", "logs", "places"]
+    paths += [f"{path}?stage={stage}" for path in ("stage", "sample", "keys")]
     while not done.wait(0.25):
         try:
             answers += [json.load(urllib.request.urlopen(f"http://127.0.0.1:{port}/api/{path}")) for path in paths]

@@ -87,7 +87,8 @@ def test_what_a_killed_run_had_not_synced_the_next_does_not_count_on(relay):
             assert not relay.fault_after(disk, disk.power_cut(rng)), f"seed {SEED}, after {disk.steps[-1:]}"
 
 
-@pytest.mark.parametrize("place", ["file in store", "folder in store", "file in outbox_prepare", "file in store_refusals"])
+@pytest.mark.parametrize("place", ["file in store", "folder in store", "file in outbox_prepare",
+                                   "file in store_refusals"])
 def test_without_a_sync_the_simulation_finds_harm(relay, place):
     [site] = [site for site in relay.disk.sites() if site.startswith(f"{place} (")]
     assert any(relay.fault_after(disk, disk.power_cut_without(site)) for disk in relay.disk.moments()[::-1])

@@ -5,7 +5,9 @@
 #include <weir.h>
 
 /* A formatted string in scratch memory. */
-WEIR_PRINTF(2) static inline const char *scratch_printf(weir_host *host, const char *format, ...) {
+WEIR_PRINTF(2)
+__attribute__((nonnull(2))) static inline const char *scratch_printf(weir_host *host,
+                                                                     const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
