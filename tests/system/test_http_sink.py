@@ -136,3 +136,21 @@ def test_mistakes(weir, url, options, said):
     weir.write("pipeline.conf", posting(weir, url, [], options))
     message = weir.command("check", "pipeline.conf", exit=2).stderr
     assert "pipeline.conf:3:" in message and said in message
+
+
+def test_a_backup_keeps_what_waits_and_gives_other_records_other_keys(weir, serve):
+    is_up = []
+    service = serve(lambda call: b"" if is_up else (503, b"", {}))
+    process = weir.start(sending(weir, numbers(1), "http", f'url = "{service.url}";', "follow = true;"))
+    eventually(lambda: "503" in weir.text("stderr"))
+    weir.stop(process)
+    weir.command("state", "backup", "pipeline.conf", "copy")
+    is_up.append(service.calls.clear())
+    for state, n in ("pipeline.state", 1), ("copy", 2):
+        weir.write("in.jsonl", [{"n": 0}, {"n": n}])
+        process = weir.start(None, "--state", state)
+        eventually(lambda: len(service.calls) == 2 * n)
+        weir.stop(process)
+    assert [json.loads(call.body)["n"] for call in service.calls] == [0, 1, 0, 2]
+    first, second, first_again, other = map(key_of, service.calls)
+    assert first == first_again and second != other

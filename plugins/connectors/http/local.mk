@@ -6,7 +6,7 @@ plugin_LTLIBRARIES += plugins/http.sink.la
 plugins_http_sink_la_SOURCES = $(HTTP_ACCESS) \
 	plugins/connectors/http/poster.c plugins/connectors/http/poster.h \
 	plugins/connectors/http/sink.c
-plugins_http_sink_la_CPPFLAGS = $(CONNECTOR_CPPFLAGS) $(CURL_CFLAGS)
+plugins_http_sink_la_CPPFLAGS = $(CONNECTOR_CPPFLAGS) $(CURL_CFLAGS) $(XXHASH_CFLAGS)
 plugins_http_sink_la_LDFLAGS = $(PLUGIN_LDFLAGS) -Wl,-z,nodelete
 plugins_http_sink_la_LIBADD = $(CONNECTOR_LIBS) $(CURL_LIBS)
 EXTRA_plugins_http_sink_la_DEPENDENCIES = plugins/http.la

@@ -1,6 +1,8 @@
 /* Posts records in batches, and narrows a batch that is refused down to the records at fault. */
 #include <inttypes.h>
 #include <stdio.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "poster.h"
 #include "shared/bytes.h"
@@ -71,9 +73,12 @@ enum outcome {
 static enum outcome post(struct http_sink *sink, const struct delivery *part) {
     const struct poster *reply = &sink->poster;
     struct link *link = &sink->outbox.link;
-    char key[sizeof sink->outbox.id + 2 * sizeof "-18446744073709551615"];
-    snprintf(key, sizeof key, "%s-%" PRIu64 "-%" PRIu64, sink->outbox.id, part->first, part->end);
-    if (!poster_send(&sink->poster, key, make_body(sink, part)))
+    /* The hash tells it from another batch under these numbers, after a backup was restored. */
+    weir_text body = make_body(sink, part);
+    char key[sizeof sink->outbox.id + 3 * sizeof "-18446744073709551615"];
+    snprintf(key, sizeof key, "%s-%" PRIu64 "-%" PRIu64 "-%016" PRIx64, sink->outbox.id,
+             part->first, part->end, XXH3_64bits(body.data, body.size));
+    if (!poster_send(&sink->poster, key, body))
         return FAILED;
     if (reply->status >= 200 && reply->status < 300)
         return TAKEN;
