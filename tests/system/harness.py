@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import time
+import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -89,6 +90,10 @@ class Weir:
         path = self.write(f"plugins/{name}.c", source)
         subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-shared", "-fPIC", f"-I{ROOT}/sdk", *flags,
                         "-o", path.with_suffix(".so"), path], check=True)
+
+    def skip_under_thread_sanitizer(self, reason):
+        if b"__tsan_init" in Path(self.program).read_bytes():
+            raise unittest.SkipTest(f"ThreadSanitizer {reason}")
 
     def end_all(self):
         for process in self.started:

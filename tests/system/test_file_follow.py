@@ -272,6 +272,7 @@ def test_the_whole_folder_may_move(weir):
 
 
 def test_nothing_wakes_an_idle_run(weir):
+    weir.skip_under_thread_sanitizer("has a thread that wakes all the time")
     process = begin(weir)
 
     def switches():

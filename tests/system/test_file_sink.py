@@ -256,6 +256,7 @@ def test_a_refused_write_loses_nothing(weir):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
+    weir.skip_under_thread_sanitizer("writes a large file of its own")
     old = [{"old": "x" * 99_900}]
     weir.write("out.jsonl", old)
     weir.write("in.jsonl", RECORDS)

@@ -48,7 +48,7 @@ def call_site(callers):
     """Where an fsync was asked for: the first caller that is more than a wrapper around it."""
     for module, offset in zip(callers[::2], callers[1::2]):
         for function, line in source_lines(module, offset):
-            if "sync" not in function:
+            if "sync" not in function and "fcntl" not in function:
                 return f"{function} ({line})"
     raise AssertionError(f"no call site among {callers}")
 

@@ -27,7 +27,7 @@
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
 enum {
-    CALLERS = 8,
+    CALLERS = 12,
     DESCRIPTORS = 1024,
     SLOW_BYTES = 1500,
     SLOW_MICROSECONDS = 8000,
