@@ -145,6 +145,14 @@ def test_a_death_costs_no_record(weir, answers):
     assert "t: sh died of signal 9 (Killed); restarting it" in log
 
 
+def test_a_program_that_reads_ahead_and_quits_with_status_0_loses_nothing(weir):
+    quitter = python("for line in sys.stdin:\n"
+                     "    if '\"n\":7,' in line and not os.path.exists('quit'): os.mkdir('quit'); os._exit(0)\n"
+                     "    print(line, end='')")
+    assert "exited before the end of its input" in through(weir, quitter, RECORDS[:20])
+    assert weir.records() == RECORDS[:20]
+
+
 @pytest.mark.parametrize("act, options, reason", [
     ("echo bad bus >&2; exit 1", "", "sh exited with status 1: bad bus"),
     ("kill -SEGV $$", EACH + "replicas = 2;", "sh died of signal 11 (Segmentation fault)"),

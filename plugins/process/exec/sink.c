@@ -11,7 +11,6 @@ enum {
     /* Of what a program has read, this much may still be in its buffers. */
     TAIL_SIZE = 64 << 10,
     MOST_HELD = 32 << 20,
-    LONGEST_GLANCE = 50,
     STOP_GRACE = 2000,
 };
 
@@ -140,20 +139,8 @@ static bool await_exit(struct sink *sink) {
            exec_collect(&sink->child, sink->success);
 }
 
-/* Nothing tells a writer that its pipe has been emptied, so it looks. */
 static bool await_reading(struct child *child) {
-    int64_t glance = 1, since = steady_time();
-    for (size_t unread = child_unread(child), before; unread; glance += glance < LONGEST_GLANCE) {
-        if (child_wait(child, NULL, 0, glance) != CHILD_LATE)
-            return false;
-        before = unread;
-        unread = child_unread(child);
-        if (unread != before)
-            since = steady_time();
-        else if (steady_time() - since >= child->program->timeout)
-            return child_blame_hang(child);
-    }
-    return !child_has_ended(child);
+    return child_await_reading(child, NULL, 0) == CHILD_READY && !child_has_ended(child);
 }
 
 static void stop_failed(struct child *child) {

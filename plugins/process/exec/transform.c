@@ -48,6 +48,7 @@ struct parcel {
     weir_text header, body; /* what is still to be written */
     weir_row *rows;         /* those that the format took */
     size_t count;
+    weir_text last_line; /* taken off the body until all before it has been read */
 };
 
 static const weir_option options[] = {
@@ -105,15 +106,20 @@ static size_t settle(weir_host *host, const struct parcel *parcel, const weir_ro
 static enum child_event pump(struct replica *replica, struct parcel *parcel, bool then_close) {
     struct child *child = &replica->child;
     struct pipes *pipes = replica->data;
+    if (parcel->last_line.size && !parcel->body.size && !child_unread(child)) {
+        parcel->body = parcel->last_line;
+        parcel->last_line.size = 0;
+    }
     weir_text *rest = parcel->header.size ? &parcel->header : &parcel->body;
     size_t size = rest->size ? child_write(child, *rest) : 0;
     *rest = (weir_text){rest->data + size, rest->size - size};
     bool has_more = parcel->header.size || parcel->body.size;
-    if (then_close && !has_more)
+    bool holds_back = !has_more && parcel->last_line.size;
+    if (then_close && !has_more && !holds_back)
         child_close_input(child);
     struct pollfd watched[] = {{pipes->output_ended ? -1 : child->output, POLLIN},
                                {has_more ? child->input : -1, POLLOUT}};
-    enum child_event event = child_await(child, watched, 2);
+    enum child_event event = (holds_back ? child_await_reading : child_await)(child, watched, 2);
     if (event == CHILD_READY && watched[0].revents)
         pipes->output_ended = !child_read(child, &pipes->output);
     if (pipes->output.size <= MOST_OUTPUT)
@@ -140,11 +146,24 @@ static bool emit_all(struct transform *self, weir_host *host, const struct parce
     return true;
 }
 
+/* A program that reads ahead and then quits with status 0 would seem to have dropped the rest on
+ * purpose. If it must come back for the last line, it leaves that unread. */
+static void hold_back_last_line(struct parcel *parcel) {
+    weir_text *body = &parcel->body;
+    const char *newline = body->size ? memrchr(body->data, '\n', body->size - 1) : NULL;
+    if (!newline)
+        return;
+    size_t size = (size_t)(newline + 1 - body->data);
+    parcel->last_line = (weir_text){newline + 1, body->size - size};
+    body->size = size;
+}
+
 static bool run_to_end(const struct transform *self, struct replica *replica,
                        struct parcel *parcel) {
     struct child *child = &replica->child;
     if (!child->running && !start_again(replica))
         return false;
+    hold_back_last_line(parcel);
     enum child_event event;
     while ((event = pump(replica, parcel, true)) == CHILD_READY)
         continue;

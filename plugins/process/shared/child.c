@@ -14,6 +14,7 @@
 enum {
     MOST_WATCHED = 4,
     GLANCE_INTERVAL = 100, /* at whether the run has been abandoned */
+    LONGEST_GLANCE = 50,   /* at whether a pipe is empty */
     /* A child that drops its connection is often dying, and about to say why. */
     TIME_FOR_LAST_WORDS = 200,
     READ_SIZE = 65536,
@@ -61,6 +62,25 @@ enum child_event child_await(struct child *child, struct pollfd *watched, size_t
     if (event == CHILD_LATE)
         child_blame_hang(child);
     return event;
+}
+
+/* Nothing tells a writer that its pipe has been emptied, so it looks. */
+enum child_event child_await_reading(struct child *child, struct pollfd *watched, size_t count) {
+    int64_t glance = 1, since = steady_time();
+    for (size_t unread = child_unread(child), before; unread; glance += glance < LONGEST_GLANCE) {
+        enum child_event event = child_wait(child, watched, count, glance);
+        if (event != CHILD_LATE)
+            return event;
+        before = unread;
+        unread = child_unread(child);
+        if (unread != before) {
+            since = steady_time();
+        } else if (steady_time() - since >= child->program->timeout) {
+            child_blame_hang(child);
+            return CHILD_LATE;
+        }
+    }
+    return CHILD_READY;
 }
 
 bool child_blame(struct child *child, const char *format, ...) {

@@ -126,6 +126,8 @@ enum child_event child_wait(struct child *child, struct pollfd *watched, size_t 
                             int64_t timeout);
 /* The same for the program's `timeout`, after which the child is blamed for hanging. */
 enum child_event child_await(struct child *child, struct pollfd *watched, size_t count);
+/* The same, but also CHILD_READY once it has read all that was written. */
+enum child_event child_await_reading(struct child *child, struct pollfd *watched, size_t count);
 
 /* Says what the child did wrong, as in "sent an answer to no question". The first fault counts, and
  * becomes its fate unless it turns out to have died by itself. Gives false. */
