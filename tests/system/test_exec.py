@@ -68,6 +68,8 @@ ODD = [record for record in RECORDS if record["n"] % 2]
     (stage("sed", "p"), [record for record in RECORDS for _ in "12"]),
     (stage("grep", "[13579],"), ODD),
     (stage("grep", "nothing"), []),
+    (stage("grep", "^[0-9]*[13579],", options='format = "csv";'), ODD),
+    (stage("sed", "1{h;d};2G", options='format = "csv";'), RECORDS),
     (shell("grep nothing", "success = 1;"), []),
     (stage("awk", "-F[:,]", "$2 % 2", options="replicas = 3;"), ODD),
     (python("for line in sys.stdin: print(line, end='')"), RECORDS),

@@ -128,10 +128,36 @@ static enum child_event pump(struct replica *replica, struct parcel *parcel, boo
     return CHILD_LATE;
 }
 
+/* Where `line`, which has its line end, stands in `text`, or NULL. */
+static const char *find_line(weir_text text, weir_text line) {
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), line.data, line.size));
+         at++)
+        if (at == text.data || at[-1] == '\n')
+            return at;
+    return NULL;
+}
+
+/* grep drops a header and sort moves it. A row that was sent must not be taken for one. */
+static void restore_header(const weir_document *sent, weir_buffer *output) {
+    const char *newline =
+        sent->header.size && output->size ? memchr(output->data, '\n', output->size) : NULL;
+    if (!newline ||
+        !find_line(sent->body, (weir_text){output->data, (size_t)(newline + 1 - output->data)}))
+        return;
+    const char *moved = find_line(bytes_text(output), sent->header);
+    size_t before = moved ? (size_t)(moved - output->data) : output->size;
+    if (!moved)
+        bytes_add(output, sent->header);
+    memmove(output->data + sent->header.size, output->data, before);
+    memcpy(output->data, sent->header.data, sent->header.size);
+}
+
 /* False if the results cannot be given their times, and nothing has been emitted. */
 static bool emit_all(struct transform *self, weir_host *host, const struct parcel *parcel,
                      weir_buffer *output) {
     struct trace trace = {parcel->rows, parcel->count};
+    restore_header(parcel->document, output);
     trace.results = weir_decode(host, output, true, &trace.result_count);
     trace.causes = weir_scratch(host, trace.result_count * sizeof *trace.causes);
     bool traced = trace_by_field(&trace, host, self->mark);
