@@ -157,7 +157,9 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     bool stateless = traits & WEIR_PARALLEL && !weir_about(host)->key.count;
     own->has_state = !stateless && real->state.size;
     if (!stateless && own->pool.replicas)
-        return weir_mistake(host, "replicas", "`replicas` is for a stage with no state and no key");
+        return weir_mistake(host, "replicas",
+                            "`replicas` is for a stage with no state and no key, whose plugin says "
+                            "so with the trait WEIR_PARALLEL");
     describe_guest(own, host);
     status = pool_configure(&own->pool, host, setup, &protocol, own);
     setup->traits = traits | WEIR_BLOCKS | WEIR_SINGLE;

@@ -188,7 +188,7 @@ def test_stock_plugins_give_the_same_results(weir, options):
     (pipeline('t = { use = "window"; isolate = true; };'), 'the transform "window" cannot be isolated'),
     (pipeline('t = { use = "delay"; by = "1s"; isolate = true; };'), 'the transform "delay" cannot be isolated'),
     (pipeline('t = { use = "./same.lua"; isolate = true; };'), "it is no native plugin"),
-    (pipeline('t = { use = "dedupe"; isolate = true; replicas = 2; };'), "`replicas` is for a stage with no state"),
+    (pipeline('t = { use = "dedupe"; isolate = true; replicas = 2; };'), "says so with the trait WEIR_PARALLEL"),
 ])
 def test_what_cannot_be_isolated_is_refused(weir, conf, mistake):
     weir.write("same.lua", "return function(record) return record end")
