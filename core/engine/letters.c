@@ -30,15 +30,18 @@ static void decode_letter(struct context *context, const struct letter *letter, 
         emit_failure(context, NULL, letter->body);
     } else if (cut.skip > cut.bytes.size || cut.length > cut.bytes.size - cut.skip) {
         context_fail(context, "the format cut more bytes than there are");
-    } else if (cut.length) {
+    } else {
+        const struct batch *out = context->out;
+        size_t before = out->rows.count;
         weir_chunk chunk = {sizeof chunk,
                             {cut.bytes.data + cut.skip, cut.length},
                             cut.layout,
                             letter->origin,
                             max_record};
-        context_check(context, format->plugin->decode(format->self, &format->host, &chunk));
-    } else if (cut.layout.header) {
-        emit_error(context, NULL, letter->body, "the message has a header and no record");
+        if (cut.length)
+            context_check(context, format->plugin->decode(format->self, &format->host, &chunk));
+        if (cut.layout.header && out->rows.count == before)
+            emit_error(context, NULL, letter->body, "the message has a header and no record");
     }
 }
 

@@ -105,6 +105,13 @@ def test_other_formats(weir, answers):
     assert [entry["record"] for entry in weir.rejected()] == [lines[1]]
 
 
+def test_csv_answers_may_come_a_byte_at_a_time(weir):
+    trickle = "while byte := os.read(0, 1): os.write(1, byte); time.sleep(0.003)"
+    records = [{"a": "x", "b": "y,\n"}, {"a": "z", "b": 1}]
+    through(weir, python(trickle, 'format = "csv";' + EACH), records)
+    assert weir.records() == records
+
+
 def test_a_short_input_is_one_run(weir):
     through(weir, shell("echo >>runs; tac"), RECORDS[:64])
     assert weir.records() == RECORDS[63::-1] and weir.text("runs") == "\n"

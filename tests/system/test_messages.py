@@ -40,9 +40,10 @@ def test_each_message_is_a_whole_input(weir):
 
 
 def test_what_would_fail_a_file_costs_one_message(weir):
-    records, errors = run_letters(weir, r'format = "csv"; bodies = ["\xff\xfea", "a,b\n1,2", "b;a\n3;4\n", "a,b"];', 3)
+    records, errors = run_letters(weir, r'format = "csv"; bodies = ["\xff\xfea", "a,b\n1,2", "b;a\n3;4\n", "a,b", '
+                                        r'"a,b\n\n"];', exit=3)
     assert records == [{"a": 1, "b": 2, "from": "topic"}, {"b": 3, "a": 4, "from": "topic"}]
-    assert [where for where, _ in errors] == ["topic[3]:70", "topic[3]:73"]
+    assert [where for where, _ in errors] == ["topic[3]:70", "topic[3]:73", "topic[3]:74"]
 
 
 def test_an_omitted_field_is_not_written_and_still_says_where(weir):

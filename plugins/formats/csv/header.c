@@ -140,7 +140,8 @@ weir_status csv_read_header(const struct csv *csv, weir_host *host, weir_cut *cu
     }
     struct csv_header_row row = csv_locate_header(csv, cut);
     if (row.text.data) {
-        cut->skip = (size_t)(text_end(row.text) - cut->bytes.data);
+        const char *rows = csv_after_line_end(text_end(row.text), text_end(cut->bytes));
+        cut->skip = (size_t)(rows - cut->bytes.data);
         return take_header(csv, host, row, &cut->layout);
     }
     if (!csv->writing && cut->bytes.size > cut->max_record)

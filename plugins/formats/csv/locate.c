@@ -32,12 +32,6 @@ struct profile {
     bool labelled; /* as in "Created by:" */
 };
 
-static const char *after_line_end(const char *at, const char *end) {
-    if (end - at >= 2 && at[0] == '\r' && at[1] == '\n')
-        return at + 2;
-    return at + (at < end);
-}
-
 static bool is_figure(weir_text text) {
     for (size_t i = 0; i < text.size; i++)
         if (!is_digit(text.data[i]) && !strchr("+-.,:/ eETZ", text.data[i]))
@@ -82,7 +76,7 @@ static bool has_row(struct sample *sample, size_t index) {
             break;
         }
         weir_text row = text_between(sample->next, stop);
-        sample->next = after_line_end(stop, end);
+        sample->next = csv_after_line_end(stop, end);
         if (profile_of(row, sample->text.separator).filled)
             sample->rows[sample->count++] = row;
         else if (sample->count)
@@ -200,7 +194,7 @@ static void take_separator_line(struct sample *sample) {
         return;
     if (!sample->text.separator)
         sample->text.separator = at[4];
-    sample->next = after_line_end(stop, sample->text.end);
+    sample->next = csv_after_line_end(stop, sample->text.end);
 }
 
 static struct sample sample_of(const struct csv *csv, const weir_cut *cut) {
@@ -217,7 +211,7 @@ static struct sample sample_of(const struct csv *csv, const weir_cut *cut) {
     if (csv->header_line > 1) {
         sample.next = start;
         for (int64_t line = 1; line < csv->header_line && sample.next < end; line++)
-            sample.next = after_line_end(csv_line_end(sample.next, end), end);
+            sample.next = csv_after_line_end(csv_line_end(sample.next, end), end);
     }
     return sample;
 }

@@ -70,4 +70,10 @@ enum csv_place {
 /* Follows a row that is too long to hold, and returns its line end or the end of the text. */
 const char *csv_pass_row(const struct csv_text *text, const char *at, enum csv_place *place);
 
+static inline const char *csv_after_line_end(const char *at, const char *end) {
+    if (end - at >= 2 && at[0] == '\r' && at[1] == '\n')
+        return at + 2;
+    return at + (at < end);
+}
+
 #endif
