@@ -335,7 +335,8 @@ static bool copy_other(const struct vault *vault, const char *name, const char *
     int file = open(from, O_RDONLY | O_CLOEXEC);
     struct arena arena = {0};
     const char *place = path_folder(&arena, to);
-    bool copied = file < 0 ? disk_failed(problem, "read", from)
+    bool is_done_with = file < 0 && errno == ENOENT && strchr(name, '/');
+    bool copied = file < 0 ? is_done_with || disk_failed(problem, "read", from)
                            : disk_make_folder(place, problem) && copy_file(file, to, problem) &&
                                  disk_sync_folder(place, problem);
     arena_free(&arena);

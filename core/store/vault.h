@@ -55,8 +55,8 @@ bool vault_publish(struct vault *vault, weir_value notes, const struct block *bl
 /* Publishes a checkpoint with null for its notes, if there is any to supersede. */
 bool vault_discard(struct vault *vault, struct problem *problem);
 
-/* Copies the newest checkpoint, and other files by name, to a folder that has none. For VAULT_READ.
- */
+/* Copies the newest checkpoint, and other files by name, to a folder that has none. One in a
+ * stage's folder may have gone, since a run deletes what it has delivered. For VAULT_READ. */
 bool vault_copy(const struct vault *vault, const char *const *others, size_t other_count,
                 const char *folder, struct problem *problem);
 
