@@ -154,12 +154,21 @@ def test_a_death_costs_no_record(weir, answers):
     assert "t: sh died of signal 9 (Killed); restarting it" in log
 
 
+QUITTER = python("""for line in sys.stdin:
+    if '"n":1,' in line: os._exit(0)
+    print(line, end="")""")
+
+
 def test_a_program_that_reads_ahead_and_quits_with_status_0_loses_nothing(weir):
-    quitter = python("for line in sys.stdin:\n"
-                     "    if '\"n\":7,' in line and not os.path.exists('quit'): os.mkdir('quit'); os._exit(0)\n"
-                     "    print(line, end='')")
-    assert "exited before the end of its input" in through(weir, quitter, RECORDS[:20])
-    assert weir.records() == RECORDS[:20]
+    assert "exited before the end of its input" in through(weir, QUITTER, RECORDS[:3], exit=3)
+    assert weir.records() == [RECORDS[0], RECORDS[2]]
+    assert [entry["record"] for entry in weir.rejected()] == [RECORDS[1]]
+
+
+def test_a_sink_that_has_quit_with_status_0_gets_the_other_records_again(weir):
+    records = RECORDS[:3] + [{"text": "x" * 100_000}]
+    weir.write("in.jsonl", records)
+    assert weir.run(into_sink(QUITTER)).stdout == jsonl(records[:1] + records[2:])
 
 
 @pytest.mark.parametrize("act, options, reason", [

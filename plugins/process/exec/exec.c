@@ -2,6 +2,10 @@
 
 #include <sys/wait.h>
 
+enum {
+    TIME_TO_QUIT = 250,
+};
+
 /* These say by status 1 that nothing matched. */
 static bool is_grep(const struct program *program) {
     static const char *const names[] = {"grep", "egrep", "fgrep", "zgrep", "rg"};
@@ -19,6 +23,10 @@ static bool is_success(const struct child *child, weir_list success) {
         if (success.items[i].integer == code)
             return true;
     return code == 0 || (code == 1 && !success.count && is_grep(child->program));
+}
+
+bool exec_quits(struct child *child) {
+    return child_wait(child, NULL, 0, TIME_TO_QUIT) == CHILD_ENDED;
 }
 
 bool exec_collect(struct child *child, weir_list success) {

@@ -30,6 +30,7 @@ struct sink {
     struct held *held; /* the state */
     size_t sent;       /* of its rows, to the present child */
     bool has_run;
+    bool has_quit; /* with status 0, before the end of the rows that are being sent again */
 };
 
 struct held_row {
@@ -148,9 +149,17 @@ static void stop_failed(struct child *child) {
     child_stop(child, 0);
 }
 
+/* A program that reads ahead may quit with rows in its buffer, but then leaves the last unread. */
+static bool send_warily(struct sink *sink, size_t first, size_t end) {
+    struct child *child = &sink->child;
+    return send_rows(sink, first, end - 1) && await_reading(child) &&
+           send_rows(sink, end - 1, end) &&
+           (end - first == 1 || (await_reading(child) && !exec_quits(child)));
+}
+
 static struct attempt attempt(void *data, size_t first, size_t count) {
     struct sink *sink = data;
-    if (send_rows(sink, first, first + count) && await_exit(sink))
+    if ((sink->has_quit ? send_warily : send_rows)(sink, first, first + count) && await_exit(sink))
         return (struct attempt){count};
     stop_failed(&sink->child);
     return (struct attempt){0, &sink->child, child_unread(&sink->child) == sink->child.written};
@@ -165,6 +174,7 @@ static void reject(void *data, size_t index, const char *reason) {
 
 static weir_status recover(struct sink *sink) {
     stop_failed(&sink->child);
+    sink->has_quit = !sink->child.status;
     size_t count = count_of(sink->held);
     if (!count || weir_abandoned(sink->host))
         return weir_fail(sink->host, "%s", sink->child.fate);

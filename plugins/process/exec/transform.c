@@ -31,6 +31,7 @@ struct transform {
     weir_list success;
 
     weir_field *mark;
+    bool has_quit; /* with status 0, before the end of the present batch */
     /* In the first instance, for all: results have been seen that could not be traced. */
     atomic_bool one_time_at_once;
 };
@@ -49,6 +50,7 @@ struct parcel {
     weir_row *rows;         /* those that the format took */
     size_t count;
     weir_text last_line; /* taken off the body until all before it has been read */
+    bool is_wary;        /* the program may quit on that line too */
 };
 
 static const weir_option options[] = {
@@ -114,8 +116,10 @@ static enum child_event pump(struct replica *replica, struct parcel *parcel, boo
     size_t size = rest->size ? child_write(child, *rest) : 0;
     *rest = (weir_text){rest->data + size, rest->size - size};
     bool has_more = parcel->header.size || parcel->body.size;
-    bool holds_back = !has_more && parcel->last_line.size;
-    if (then_close && !has_more && !holds_back)
+    bool holds_back =
+        !has_more && (parcel->last_line.size || (parcel->is_wary && child_unread(child)));
+    if (then_close && !has_more && !holds_back && child->input >= 0 &&
+        !(parcel->is_wary && exec_quits(child)))
         child_close_input(child);
     struct pollfd watched[] = {{pipes->output_ended ? -1 : child->output, POLLIN},
                                {has_more ? child->input : -1, POLLOUT}};
@@ -184,17 +188,25 @@ static void hold_back_last_line(struct parcel *parcel) {
     body->size = size;
 }
 
-static bool run_to_end(const struct transform *self, struct replica *replica,
-                       struct parcel *parcel) {
+static bool run_to_end(struct transform *self, struct replica *replica, struct parcel *parcel) {
     struct child *child = &replica->child;
     if (!child->running && !start_again(replica))
         return false;
     hold_back_last_line(parcel);
+    parcel->is_wary = self->has_quit;
     enum child_event event;
     while ((event = pump(replica, parcel, true)) == CHILD_READY)
         continue;
     replica->untouched = child_unread(child) == child->written;
-    return event == CHILD_ENDED && exec_collect(child, self->success);
+    if (event != CHILD_ENDED)
+        return false;
+    /* One that has answered its only record need not wait for the end. */
+    if (parcel->count == 1 && !parcel->body.size && !parcel->last_line.size &&
+        ((struct pipes *)replica->data)->output.size)
+        child_close_input(child);
+    bool succeeded = exec_collect(child, self->success);
+    self->has_quit |= !succeeded && !child->status;
+    return succeeded;
 }
 
 static size_t count_of_same_time(const weir_row *rows, size_t count) {
@@ -335,8 +347,10 @@ static void close_transform(void *self, weir_host *host) {
     pool_close(&((struct transform *)self)->pool);
 }
 
-static weir_status process(void *self, weir_host *host, const weir_row *rows, size_t count) {
-    return pool_process(&((struct transform *)self)->pool, host, rows, count);
+static weir_status process(void *instance, weir_host *host, const weir_row *rows, size_t count) {
+    struct transform *self = instance;
+    self->has_quit = false;
+    return pool_process(&self->pool, host, rows, count);
 }
 
 const weir_plugin exec_transform = {
