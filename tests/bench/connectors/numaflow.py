@@ -64,6 +64,8 @@ def scaling(bench):
 
 
 def measure(bench):
+    if not bench.wants("numaflow"):
+        return
     yield from batch_map(bench, "Python", python("batch"), bench.scaled(100_000))
     if go_program():
         yield from batch_map(bench, "Go", options(go_program(), "batch"), bench.scaled(1_000_000))

@@ -5,6 +5,8 @@ from .sqlite import compare
 
 
 def measure(bench):
+    if not bench.wants("postgres"):
+        return
     with Postgres() as db:
         yield from compare(bench, "postgres", db, lambda csv: db.psql(f"\\copy t FROM '{csv}' CSV HEADER"),
                            db.psql("\\copy t TO STDOUT CSV"))

@@ -31,6 +31,8 @@ def compare(bench, name, db, load, dump):
 
 
 def measure(bench):
+    if not bench.wants("sqlite"):
+        return
     db = Sqlite(bench.folder / "bench.db")
     yield from compare(bench, "sqlite", db, lambda csv: ["sqlite3", db.path, f".import --csv --skip 1 {csv} t"],
                        ["sqlite3", "-csv", db.path, "SELECT * FROM t"])
