@@ -22,7 +22,11 @@ static void view_begin(struct view *view, struct tenant *tenant, struct engine *
                        struct arena *arena) {
     static const struct plan none;
     *view = (struct view){arena, tenant->run.plan ? tenant->run.plan : &none, engine};
-    view->then = tenant->run.plan ? readings_take(tenant, engine, &view->now) : &view->now;
+    view->then = &view->now;
+    if (tenant->run.plan)
+        view->then = readings_take(tenant, engine, &view->now);
+    else
+        reading_take(&view->now, &none, NULL);
     view->nanos = (double)GREATER(view->now.time - view->then->time, 1);
 }
 
