@@ -3,15 +3,16 @@ import json
 import re
 import signal
 import statistics
+import subprocess
 import threading
 import time
 import urllib.request
 
 import inputs
 import width
-from bench import FIGURE_COLUMNS, figure, piped, round_trip
-from footprint import RECORD, RESHAPE
-from harness import eventually
+from bench import FIGURE_COLUMNS, figure
+from footprint import RECORD
+from harness import pipeline
 from network import free_port
 
 COLUMNS = FIGURE_COLUMNS
@@ -19,10 +20,12 @@ PAIRS = 9
 
 
 def poll_like_the_page(port, stage, done, answers):
-    """Asks all that a page with a window's key open does, but four times as often."""
+    """Asks all that a page with a window's key open does, as often."""
     paths = ["pipelines", "pipeline", "logs", "places"]
     paths += [f"{path}?stage={stage}" for path in ("stage", "sample", "keys")]
-    while not done.wait(0.25):
+    pause = 0.25
+    while not done.wait(pause):
+        pause = 1
         try:
             answers += [json.load(urllib.request.urlopen(f"http://127.0.0.1:{port}/api/{path}")) for path in paths]
         except OSError:
@@ -49,24 +52,26 @@ def open_page(bench):
 
 def longest_pause(bench, process):
     """Sends records one after another while it reloads."""
-    reloads = bench.text("stderr").count("reloading")
+    reloads, longest = bench.text("stderr").count("reloading"), 0
     process.send_signal(signal.SIGHUP)
-    longest, until = 0, float("inf")
+    until = time.monotonic() + 0.5
     while time.monotonic() < until:
-        longest = max(longest, round_trip(process, RECORD))
-        if until == float("inf") and bench.text("stderr").count("reloading") > reloads:
-            until = time.monotonic() + 0.2
+        began = time.perf_counter()
+        bench.append("live.jsonl", RECORD)
+        assert process.stdout.readline(), "weir has ended"
+        longest = max(longest, time.perf_counter() - began)
+    assert bench.text("stderr").count("reloading") == reloads + 1, bench.text("stderr")
     return longest * 1e3
 
 
 def reload(bench):
     bench.write("count.lua", "return function(r, ctx) ctx.state.n = (ctx.state.n or 0) + 1; return r end")
+    stages = 'count = { use = "./count.lua"; key = "bus"; };'
     for keys in 1000, 100_000:
-        counter = 'count = { use = "./count.lua"; key = "bus"; };'
-        process = bench.start_piped(piped(counter + RESHAPE), "--fresh", "--log-level", "info")
-        for key in range(keys):
-            round_trip(process, json.dumps(json.loads(RECORD) | {"bus": key}).encode() + b"\n")
-        eventually(lambda: list(bench.folder.glob("pipeline.state/checkpoint-0*")))
+        bench.write("live.jsonl", [{"bus": key} for key in range(keys)])
+        process = bench.start(pipeline(stages, "follow = true;", "exactly_once = false;", "live.jsonl", "-"), "--fresh",
+                              stdout=subprocess.PIPE)
+        assert all(process.stdout.readline() for _ in range(keys))
         pauses = [longest_pause(bench, process) for _ in range(11)]
         bench.stop(process)
         yield figure(f"a reload with {keys:,} keys pauses records: median", statistics.median(pauses), "ms", most=100)

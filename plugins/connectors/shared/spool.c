@@ -17,6 +17,12 @@ enum {
     MOST_BYTES = 128 * 1024,
 };
 
+/* Milliseconds for which a sync is put off while bytes pour in, so that the disk has work
+ * meanwhile. */
+enum {
+    LONGEST_POUR = 20
+};
+
 struct open_stream {
     uint64_t tag, partition;
 };
@@ -33,11 +39,18 @@ static void announce_change(struct spool *spool) {
         spool->changed(spool);
 }
 
+static bool is_pouring(struct spool *spool) {
+    pthread_mutex_lock(&spool->lock);
+    bool pouring = spool->draft.bytes.size >= SPOOL_PIECE;
+    pthread_mutex_unlock(&spool->lock);
+    return pouring;
+}
+
 /* All that was added during one sync shares the next. */
 static void *store(void *data) {
     struct spool *spool = data;
     struct draft taken = {0};
-    for (;;) {
+    for (int64_t synced_at = 0;;) {
         pthread_mutex_lock(&spool->lock);
         while (spool->running && !spool->draft.bytes.size)
             pthread_cond_wait(&spool->added_came, &spool->lock);
@@ -45,9 +58,13 @@ static void *store(void *data) {
         taken = spool->draft;
         spool->draft = spare;
         pthread_mutex_unlock(&spool->lock);
-        if (!taken.bytes.size || !journal_append(&spool->journal, &taken, false) ||
-            !journal_sync(&spool->journal))
+        if (!taken.bytes.size || !journal_append(&spool->journal, &taken, false))
             break;
+        if (is_pouring(spool) && steady_time() - synced_at < LONGEST_POUR)
+            continue;
+        if (!journal_sync(&spool->journal))
+            break;
+        synced_at = steady_time();
         pthread_mutex_lock(&spool->lock);
         spool->stored = spool->journal.end;
         weir_note_backlog(spool->journal.host, spool->stored - spool->taken);
