@@ -35,7 +35,7 @@ def poll_like_the_page(port, stage, done, answers):
 def open_page(bench):
     """Runs take turns, so that a machine whose speed drifts treats both alike."""
     case, port, answers = width.TUNED["stops"], free_port(), []
-    conf = width.conf_of(case, inputs.make(bench.folder, case.input, bench.scaled(2 * width.MANY_RECORDS))[0])
+    conf = width.conf_of(case, inputs.make(bench.folder, case.input, bench.scaled(width.MANY_RECORDS))[0])
     stage, pairs = re.search(r'(\w+) = \{\s*use = "window"', conf)[1], []
     for _ in range(PAIRS):
         unwatched, done = bench.time(conf, runs=1), threading.Event()
