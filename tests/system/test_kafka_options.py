@@ -69,6 +69,7 @@ def test_a_sink_needs_some_topic(weir):
 
 def test_a_trusted_certificate_for_another_host_is_refused(weir):
     weir.skip_under_thread_sanitizer("crashes in the C11 threads that librdkafka starts")
+
     def shake_hands():
         with contextlib.suppress(OSError), listener.accept()[0] as connection:
             context.wrap_socket(connection, server_side=True).close()
