@@ -153,20 +153,22 @@ static void list_segment(struct journal *journal, struct segment segment) {
     pthread_mutex_unlock(&journal->lock);
 }
 
-static bool open_newest(struct journal *journal) {
+static bool open_newest(struct journal *journal, uint64_t first) {
     char name[SEGMENT_NAME_SIZE];
     if (journal->newest >= 0)
         close(journal->newest);
-    journal->newest =
-        openat(journal->folder, segment_name(journal, newest_segment(journal).first, name),
-               O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    journal->newest = openat(journal->folder, segment_name(journal, first, name),
+                             O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     return journal->newest >= 0 || journal_failed(journal, "write", name);
 }
 
+/* The file comes first, since the reader may open it as soon as it is listed. */
 static bool begin_segment(struct journal *journal) {
+    if (!open_newest(journal, journal->end))
+        return false;
     list_segment(journal, (struct segment){journal->end, journal->size});
     journal->has_new_name = true;
-    return open_newest(journal);
+    return true;
 }
 
 static bool delete_segment(struct journal *journal, uint64_t first) {
@@ -177,9 +179,9 @@ static bool delete_segment(struct journal *journal, uint64_t first) {
 
 /* Keeps the newest segment's whole blocks, up to message `end`, and makes that durable. */
 static bool settle_newest(struct journal *journal, uint64_t end) {
-    if (!open_newest(journal))
-        return false;
     struct segment newest = newest_segment(journal);
+    if (!open_newest(journal, newest.first))
+        return false;
     uint64_t size = 0;
     struct block_header header;
     errno = 0;
