@@ -241,9 +241,6 @@ struct answer api_answer(void *data, const struct question *question) {
     /* A health check must not queue behind slow answers. */
     if (strcmp(question->path, "/healthz") == 0)
         return api_answer_for(NULL, 0, question);
-    /* A health check does not wait behind a slow answer. */
-    if (strcmp(question->path, "/healthz") == 0)
-        return api_answer_for(NULL, 0, question);
     pthread_mutex_lock(&house->list_lock);
     struct answer answer = api_answer_for(house->tenants.items, house->tenants.count, question);
     pthread_mutex_unlock(&house->list_lock);

@@ -32,6 +32,12 @@ def eventually(condition, what="the condition"):
     return result
 
 
+def catches(process, number):
+    """Until it does, a signal ends a process that has only just started."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("SigCgt:")[1].split()[0], 16) >> (number - 1) & 1
+
+
 class Weir:
     def __init__(self, program, folder):
         self.program, self.folder, self.started = program, folder, []
@@ -82,6 +88,7 @@ class Weir:
         return self.started[-1]
 
     def stop(self, process, exit=0):
+        eventually(lambda: process.poll() is not None or catches(process, signal.SIGTERM), "the run to begin")
         process.send_signal(signal.SIGTERM)
         assert process.wait(PATIENCE) == exit, self.text("stderr")
 
