@@ -1,0 +1,436 @@
+/* The exchange, on nats.c. */
+#include <nats/nats.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "cluster/exchange.h"
+
+/* In milliseconds. */
+enum {
+    CONNECT_TIMEOUT = 1000,
+    WRITE_TIMEOUT = 5000,
+    PING_INTERVAL = 1000,
+    POLL_SILENCE = 250,
+};
+
+enum {
+    MOST_PINGS_OUT = 3,
+    USUAL_REPLICAS = 3,
+    NANOS_PER_MILLI = 1000000,
+};
+
+/* One connection. It lasts until the calls that use it have returned. */
+struct line {
+    size_t users; /* under the exchange's lock */
+    natsConnection *connection;
+    jsCtx *jetstream;
+    natsSubscription *subscription;
+    sem_t listener_left;
+    const struct listener *listener;
+};
+
+struct exchange {
+    const struct listener *listener;
+    pthread_mutex_t lock; /* for the rest */
+    natsOptions *settings;
+    VECTOR(char *) urls; /* those given, and those that the servers have told of */
+    struct line *line;
+};
+
+/* The library's words for this thread's last failure, less the "(file.c:12): " before them. */
+static const char *reason_for(natsStatus status) {
+    natsStatus last;
+    const char *text = nats_GetLastError(&last);
+    if (!text || last != status)
+        return natsStatus_GetText(status);
+    const char *after_place = strstr(text, "): ");
+    return after_place ? after_place + 3 : text;
+}
+
+static enum reply judge(natsStatus status, jsErrCode code, struct problem *problem) {
+    if (status == NATS_OK)
+        return REPLY_DONE;
+    const char *reason = reason_for(status);
+    problem_set(problem, "%s",
+                status == NATS_NO_RESPONDERS ? "JetStream is off, or a stream has no leader"
+                                             : reason);
+    if (status == NATS_NOT_FOUND || code == JSSequenceNotFoundErr || code == JSStreamNotFoundErr)
+        return REPLY_ABSENT;
+    switch (code) {
+    case JSStreamWrongLastSequenceErr:
+        return REPLY_CONFLICT;
+    case JSStreamStoreFailedErr:
+        return REPLY_FULL;
+    case JSNotEnabledErr:
+    case JSNotEnabledForAccountErr:
+    case JSStorageResourcesExceededErr:
+    case JSStreamInvalidConfig:
+    case JSStreamMsgDeleteFailed:
+    case JSStreamNameExistErr:
+    case JSStreamReplicasNotSupportedErr:
+    case JSStreamSubjectOverlapErr:
+        return REPLY_REFUSED;
+    default:
+        break;
+    }
+    bool lasts = status == NATS_CONNECTION_AUTH_FAILED || status == NATS_MAX_PAYLOAD ||
+                 status == NATS_SECURE_CONNECTION_WANTED || status == NATS_INVALID_ARG ||
+                 (status == NATS_SSL_ERROR && strstr(reason, "cert"));
+    return lasts ? REPLY_REFUSED : REPLY_SILENT;
+}
+
+static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                       void *data) {
+    const struct listener *listener = ((struct line *)data)->listener;
+    listener->hear(listener->data,
+                   (weir_text){natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message)});
+    natsMsg_Destroy(message);
+}
+
+static void on_last_message(void *data) {
+    sem_post(&((struct line *)data)->listener_left);
+}
+
+static void line_free(struct line *line) {
+    natsConnection_Close(line->connection);
+    while (line->subscription && sem_wait(&line->listener_left) != 0)
+        continue;
+    natsSubscription_Destroy(line->subscription);
+    jsCtx_Destroy(line->jetstream);
+    natsConnection_Destroy(line->connection);
+    free(line);
+}
+
+static natsStatus line_listen(struct line *line) {
+    natsSubscription *subscription = NULL;
+    natsStatus status = natsConnection_Subscribe(&subscription, line->connection,
+                                                 line->listener->subject, on_message, line);
+    if (status == NATS_OK)
+        status = natsSubscription_SetOnCompleteCB(subscription, on_last_message, line);
+    if (status == NATS_OK)
+        line->subscription = subscription;
+    else
+        natsSubscription_Destroy(subscription);
+    return status;
+}
+
+static void add_url(struct exchange *exchange, weir_text url) {
+    for (size_t i = 0; i < exchange->urls.count; i++)
+        if (weir_text_equal(url, weir_str(exchange->urls.items[i])))
+            return;
+    VECTOR_PUSH(exchange->urls) = allocated(strndup(url.data, url.size));
+}
+
+/* The servers that one tells of are reached as it was: with its scheme and login. */
+static void learn_servers(struct exchange *exchange, natsConnection *connection) {
+    char **servers = NULL;
+    int count = 0;
+    if (natsConnection_GetDiscoveredServers(connection, &servers, &count) != NATS_OK)
+        return;
+    const char *first = exchange->urls.items[0], *scheme = strstr(first, "://"),
+               *login = strrchr(first, '@');
+    int prefix = (int)((login ? login + 1 : scheme ? scheme + 3 : first) - first);
+    for (int i = 0; i < count; i++) {
+        char *url = formatted("%.*s%s", prefix, first, strrchr(servers[i], '/') + 1);
+        add_url(exchange, weir_str(url));
+        free(url);
+        free(servers[i]);
+    }
+    free((void *)servers);
+}
+
+/* Under the lock. */
+static natsStatus dial(struct exchange *exchange) {
+    struct line *line = NEW(struct line);
+    *line = (struct line){1, .listener = exchange->listener};
+    sem_init(&line->listener_left, 0, 0);
+    natsStatus status = natsOptions_SetServers(
+        exchange->settings, (const char **)exchange->urls.items, (int)exchange->urls.count);
+    if (status == NATS_OK)
+        status = natsConnection_Connect(&line->connection, exchange->settings);
+    if (status == NATS_OK)
+        status = natsConnection_JetStream(&line->jetstream, line->connection, NULL);
+    if (status == NATS_OK && line->listener && line->listener->hear)
+        status = line_listen(line);
+    if (status != NATS_OK) {
+        line_free(line);
+        return status;
+    }
+    learn_servers(exchange, line->connection);
+    exchange->line = line;
+    return NATS_OK;
+}
+
+static void put_down(struct exchange *exchange, struct line *line) {
+    pthread_mutex_lock(&exchange->lock);
+    bool was_last = line && !--line->users;
+    pthread_mutex_unlock(&exchange->lock);
+    if (was_last)
+        line_free(line);
+}
+
+/* Hangs up `line`, or with NULL whichever is in use. */
+static void drop_line(struct exchange *exchange, struct line *line) {
+    pthread_mutex_lock(&exchange->lock);
+    struct line *dropped = !line || line == exchange->line ? exchange->line : NULL;
+    if (dropped)
+        exchange->line = NULL;
+    pthread_mutex_unlock(&exchange->lock);
+    put_down(exchange, dropped);
+}
+
+static void hang_up(struct exchange *exchange) {
+    drop_line(exchange, NULL);
+}
+
+static natsStatus pick_up(struct exchange *exchange, struct line **line) {
+    pthread_mutex_lock(&exchange->lock);
+    natsStatus status = exchange->line ? NATS_OK : dial(exchange);
+    if ((*line = exchange->line))
+        (*line)->users++;
+    pthread_mutex_unlock(&exchange->lock);
+    return status;
+}
+
+/* Judges a call, and gives its line back. A server that forbids something says so apart. */
+static enum reply finish(struct exchange *exchange, struct line *line, natsStatus status,
+                         jsErrCode code, struct problem *problem) {
+    enum reply reply = judge(status, code, problem);
+    const char *text;
+    if (line && reply == REPLY_SILENT &&
+        natsConnection_GetLastError(line->connection, &text) == NATS_NOT_PERMITTED) {
+        natsConnection_Close(line->connection);
+        problem_set(problem, "%s", text);
+        reply = REPLY_REFUSED;
+    }
+    if (line && natsConnection_IsClosed(line->connection))
+        drop_line(exchange, line);
+    put_down(exchange, line);
+    return reply;
+}
+
+static natsStatus add_stream(jsCtx *jetstream, const struct request *request, jsOptions *options,
+                             jsErrCode *code) {
+    const struct stream_terms *terms = &request->terms;
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = request->stream;
+    config.Subjects = (const char *[]){request->subject};
+    config.SubjectsLen = 1;
+    config.MaxMsgsPerSubject = terms->keeps_last ? 1 : -1;
+    config.MaxAge = terms->max_age * NANOS_PER_MILLI;
+    config.MaxBytes = terms->max_bytes ? terms->max_bytes : -1;
+    config.Discard = js_DiscardNew;
+    config.AllowDirect = true;
+    config.Replicas = terms->replicas ? terms->replicas : USUAL_REPLICAS;
+    natsStatus status = js_AddStream(NULL, jetstream, &config, options, code);
+    if (*code != JSStreamReplicasNotSupportedErr || terms->replicas)
+        return status;
+    config.Replicas = 1;
+    return js_AddStream(NULL, jetstream, &config, options, code);
+}
+
+static natsStatus create(jsCtx *jetstream, const struct request *request, jsOptions *options,
+                         jsErrCode *code) {
+    jsStreamInfo *info = NULL;
+    natsStatus status = js_GetStreamInfo(&info, jetstream, request->stream, options, code);
+    if (status == NATS_NOT_FOUND)
+        return add_stream(jetstream, request, options, code);
+    if (status == NATS_OK && request->terms.max_bytes &&
+        info->Config->MaxBytes != request->terms.max_bytes) {
+        info->Config->MaxBytes = request->terms.max_bytes;
+        status = js_UpdateStream(NULL, jetstream, info->Config, options, code);
+    }
+    jsStreamInfo_Destroy(info);
+    return status;
+}
+
+static natsStatus list_streams(jsCtx *jetstream, struct request *request, jsOptions *options,
+                               jsErrCode *code) {
+    jsStreamNamesList *names = NULL;
+    options->Stream.Info.SubjectsFilter = request->subject;
+    natsStatus status = js_StreamNames(&names, jetstream, options, code);
+    for (int i = 0; status == NATS_OK && i < names->Count; i++)
+        buffer_printf(request->answer, "%s\n", names->List[i]);
+    jsStreamNamesList_Destroy(names);
+    return status;
+}
+
+static natsStatus list_subjects(jsCtx *jetstream, struct request *request, jsOptions *options,
+                                jsErrCode *code) {
+    jsStreamInfo *info = NULL;
+    options->Stream.Info.SubjectsFilter = request->subject;
+    natsStatus status = js_GetStreamInfo(&info, jetstream, request->stream, options, code);
+    const jsStreamStateSubjects *subjects = status == NATS_OK ? info->State.Subjects : NULL;
+    for (int i = 0; subjects && i < subjects->Count; i++)
+        buffer_printf(request->answer, "%s\n", subjects->List[i].Subject);
+    jsStreamInfo_Destroy(info);
+    return status;
+}
+
+static natsStatus append(jsCtx *jetstream, struct request *request, int64_t timeout,
+                         jsErrCode *code) {
+    bool swaps = request->verb == VERB_SWAP;
+    jsPubOptions options = {timeout, .ExpectLastSubjectSeq = swaps ? request->sequence : 0,
+                            .ExpectNoMessage = swaps && !request->sequence};
+    jsPubAck *receipt = NULL;
+    natsStatus status = js_Publish(&receipt, jetstream, request->subject, request->bytes.data,
+                                   (int)request->bytes.size, &options, code);
+    if (status == NATS_OK)
+        request->sequence = receipt->Sequence;
+    jsPubAck_Destroy(receipt);
+    return status;
+}
+
+static natsStatus fetch(jsCtx *jetstream, struct request *request, jsOptions *options,
+                        jsErrCode *code) {
+    natsMsg *message = NULL;
+    natsStatus status =
+        request->verb == VERB_LAST
+            ? js_GetLastMsg(&message, jetstream, request->stream, request->subject, options, code)
+            : js_DirectGetMsg(&message, jetstream, request->stream, options,
+                              &(jsDirectGetMsgOptions){request->sequence, request->subject});
+    if (status == NATS_OK) {
+        request->sequence = natsMsg_GetSequence(message);
+        buffer_add(request->answer,
+                   (weir_text){natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message)});
+    }
+    natsMsg_Destroy(message);
+    return status;
+}
+
+static natsStatus perform(jsCtx *jetstream, struct request *request, int64_t timeout,
+                          jsErrCode *code) {
+    jsOptions options = {.Wait = timeout};
+    switch (request->verb) {
+    case VERB_CREATE:
+        return create(jetstream, request, &options, code);
+    case VERB_DROP:
+        return js_DeleteStream(jetstream, request->stream, &options, code);
+    case VERB_STREAMS:
+        return list_streams(jetstream, request, &options, code);
+    case VERB_SUBJECTS:
+        return list_subjects(jetstream, request, &options, code);
+    case VERB_APPEND:
+    case VERB_SWAP:
+        return append(jetstream, request, timeout, code);
+    case VERB_LAST:
+    case VERB_NEXT:
+        return fetch(jetstream, request, &options, code);
+    case VERB_TRIM:
+        options.Stream.Purge.Subject = request->subject;
+        options.Stream.Purge.Sequence = request->sequence;
+        return js_PurgeStream(jetstream, request->stream, &options, code);
+    default:
+        return js_DeleteMsg(jetstream, request->stream, request->sequence, &options, code);
+    }
+}
+
+static enum reply ask(struct exchange *exchange, struct request *request, int64_t timeout,
+                      struct problem *problem) {
+    struct line *line;
+    jsErrCode code = 0;
+    natsStatus status = pick_up(exchange, &line);
+    if (line)
+        status = perform(line->jetstream, request, timeout, &code);
+    return finish(exchange, line, status, code, problem);
+}
+
+static void broadcast(struct exchange *exchange, const char *subject, weir_text bytes) {
+    struct line *line;
+    natsStatus status = pick_up(exchange, &line);
+    if (line)
+        status = natsConnection_Publish(line->connection, subject, bytes.data, (int)bytes.size);
+    finish(exchange, line, status, 0, &(struct problem){""});
+}
+
+static natsStatus gather_answers(natsConnection *connection, const char *subject,
+                                 weir_buffer *answers) {
+    natsInbox *inbox = NULL;
+    natsSubscription *subscription = NULL;
+    natsStatus status = natsInbox_Create(&inbox);
+    if (status == NATS_OK)
+        status = natsConnection_SubscribeSync(&subscription, connection, inbox);
+    if (status == NATS_OK)
+        status = natsConnection_PublishRequestString(connection, subject, inbox, "");
+    for (natsMsg *message; status == NATS_OK && natsSubscription_NextMsg(&message, subscription,
+                                                                         POLL_SILENCE) == NATS_OK;) {
+        for (const char *at = natsMsg_GetData(message); at && *at; at++)
+            buffer_add_byte(answers, (char)(*at == '\n' ? ' ' : *at));
+        buffer_add_byte(answers, '\n');
+        natsMsg_Destroy(message);
+    }
+    natsSubscription_Destroy(subscription);
+    natsInbox_Destroy(inbox);
+    return status;
+}
+
+static enum reply poll_servers(struct exchange *exchange, const char *subject, weir_buffer *answers,
+                               struct problem *problem) {
+    struct line *line;
+    natsStatus status = pick_up(exchange, &line);
+    if (line)
+        status = gather_answers(line->connection, subject, answers);
+    return finish(exchange, line, status, 0, problem);
+}
+
+/* Without a handler the library prints. finish() asks for the error instead. */
+static void ignore_error(natsConnection *connection, natsSubscription *subscription,
+                         natsStatus status, void *data) {
+}
+
+/* The variables are those of the `nats` command. */
+static natsStatus set_login(natsOptions *settings, const char *urls) {
+    const char *credentials = getenv("NATS_CREDS"), *authority = getenv("NATS_CA"),
+               *certificate = getenv("NATS_CERT");
+    natsStatus status =
+        natsOptions_SetSecure(settings, authority || certificate || strstr(urls, "tls://"));
+    if (status == NATS_OK && credentials)
+        status = natsOptions_SetUserCredentialsFromFiles(settings, credentials, NULL);
+    if (status == NATS_OK && authority)
+        status = natsOptions_LoadCATrustedCertificates(settings, authority);
+    if (status == NATS_OK && certificate)
+        status = natsOptions_LoadCertificatesChain(settings, certificate, getenv("NATS_KEY"));
+    return status;
+}
+
+static void close_exchange(struct exchange *exchange) {
+    hang_up(exchange);
+    natsOptions_Destroy(exchange->settings);
+    for (size_t i = 0; i < exchange->urls.count; i++)
+        free(exchange->urls.items[i]);
+    free((void *)exchange->urls.items);
+    free(exchange);
+}
+
+static struct exchange *open_exchange(const char *urls, const struct listener *listener,
+                                      struct problem *problem) {
+    struct exchange *exchange = NEW(struct exchange);
+    exchange->listener = listener;
+    pthread_mutex_init(&exchange->lock, NULL);
+    for (const char *at = urls; *at; at += *at == ',') {
+        size_t size = strcspn(at, ",");
+        add_url(exchange, (weir_text){at, size});
+        at += size;
+    }
+    natsStatus status = natsOptions_Create(&exchange->settings);
+    if (status == NATS_OK)
+        status = set_login(exchange->settings, urls);
+    if (judge(status, 0, problem) != REPLY_DONE) {
+        close_exchange(exchange);
+        return NULL;
+    }
+    natsOptions_SetName(exchange->settings, "weir worker");
+    natsOptions_SetAllowReconnect(exchange->settings, false);
+    natsOptions_SetTimeout(exchange->settings, CONNECT_TIMEOUT);
+    natsOptions_SetWriteDeadline(exchange->settings, WRITE_TIMEOUT);
+    natsOptions_SetPingInterval(exchange->settings, PING_INTERVAL);
+    natsOptions_SetMaxPingsOut(exchange->settings, MOST_PINGS_OUT);
+    natsOptions_SetSendAsap(exchange->settings, true);
+    natsOptions_SetErrorHandler(exchange->settings, ignore_error, NULL);
+    return exchange;
+}
+
+const struct exchange_module weir_exchange_module = {
+    open_exchange, close_exchange, ask, broadcast, poll_servers, hang_up,
+};
