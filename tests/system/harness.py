@@ -2,6 +2,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -54,6 +55,11 @@ class Weir:
     def append(self, name, content):
         return self.write(name, content, "a")
 
+    def copy(self, source, name=".", without=()):
+        """Copies a folder of the source tree, which may be read-only."""
+        shutil.copytree(source, self.folder / name, dirs_exist_ok=True, ignore=shutil.ignore_patterns(*without))
+        subprocess.run(["chmod", "-R", "u+w", self.folder / name], check=True)
+
     def text(self, name="out.jsonl"):
         path = self.folder / name
         return path.read_bytes().decode() if path.exists() else ""
@@ -81,10 +87,10 @@ class Weir:
         """The same in the background, with standard error in the file "stderr"."""
         if conf is not None:
             self.write("pipeline.conf", conf)
-        options = {"stdin": subprocess.DEVNULL, **options}
+        options = {"stdin": subprocess.DEVNULL, "cwd": self.folder, **options}
         with open(self.folder / "stderr", "ab") as stderr:
             self.started.append(subprocess.Popen([self.program, "run", path, *map(str, arguments)],
-                                                 cwd=self.folder, stderr=stderr, **options))
+                                                 stderr=stderr, **options))
         return self.started[-1]
 
     def stop(self, process, exit=0):

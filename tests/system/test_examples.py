@@ -3,7 +3,6 @@ import csv
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
@@ -20,9 +19,7 @@ STAYS = [("101", "2024-05-01T08:02:00.000Z", "180", "4"), ("102", "2024-05-01T08
 
 
 def copy_example(weir, name):
-    shutil.copytree(ROOT / "examples" / name, weir.folder, dirs_exist_ok=True, copy_function=shutil.copyfile,
-                    ignore=shutil.ignore_patterns("*.state", "stops.csv"))
-    weir.folder.chmod(0o700)
+    weir.copy(ROOT / "examples" / name, without=["*.state", "stops.csv"])
 
 
 def stops_in(text):
