@@ -37,4 +37,5 @@ include plugins/transforms/local.mk
 include plugins/transforms/enrich/local.mk
 include plugins/transforms/window/local.mk
 include plugins/triggers/local.mk
+include packaging/local.mk
 include tests/local.mk

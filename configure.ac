@@ -45,6 +45,8 @@ WEIR_OPTIONAL([NGHTTP2], [libnghttp2], [numaflow])
 AC_PATH_PROG([PROTOC_C], [protoc-c])
 AM_CONDITIONAL([HAVE_PROTOC], [test "$have_PROTOBUF" = yes && test -n "$PROTOC_C"])
 
+AM_CONDITIONAL([RUNS_HERE], [test "$cross_compiling" != yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat-security"
 # A callback takes what its signature gives it, and a table's last members are often left zero.

@@ -4,11 +4,12 @@
 #   ./quickstart.sh                  runs examples/bus-stops
 #   ./quickstart.sh test             runs the tests
 #   ./quickstart.sh interop [NAME]   tests the connectors, or one of them, against real servers
+#   ./quickstart.sh package          puts the release tarball and Debian packages in build/packages
 set -eu
 cd "$(dirname "$0")"
 
 usage() {
-    echo "usage: $0 [test | interop [NAME]]" >&2
+    echo "usage: $0 [test | interop [NAME] | package]" >&2
     exit 2
 }
 
@@ -22,6 +23,7 @@ command -v pytest >/dev/null || test_packages="$test_packages python3-pytest"
 case "$#:${1-}" in
 0:) ;;
 1:test) packages="$packages $test_packages" ;;
+1:package) packages="$packages debhelper xz-utils" ;;
 [12]:interop)
     [ $# -eq 1 ] || [ -f "tests/interop/$2/packages" ] || usage
     # shellcheck disable=SC2086 # with no name, the pattern is for every folder
@@ -36,6 +38,10 @@ scripts/install-packages $packages
 [ -x configure ] || ./autogen.sh
 mkdir -p build
 [ -f build/Makefile ] || (cd build && ../configure --quiet)
+if [ "${1-}" = package ]; then
+    make -C build --no-print-directory package
+    exec ls build/packages/*.*
+fi
 make -C build --no-print-directory -j"$(nproc)"
 
 case "${1-}" in

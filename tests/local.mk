@@ -33,9 +33,4 @@ interop: all
 	$(RUN_PYTEST) '$(srcdir)/tests/interop/$(NAME)'
 
 EXTRA_DIST += docs examples quickstart.sh scripts setup.cfg tests/bench tests/conftest.py \
-	tests/interop tests/system
-
-# Leaves out what running the tests and examples in a checkout has made.
-dist-hook:
-	chmod -R u+w '$(distdir)'
-	find '$(distdir)' \( -name __pycache__ -o -name '*.state' \) -prune -exec rm -rf {} +
+	tests/fixtures tests/install tests/interop tests/system
