@@ -101,7 +101,8 @@ core_libcore_la_SOURCES = \
 	core/run/rejects.c core/run/rejects.h \
 	core/run/replay.c core/run/replay.h \
 	core/run/replay_source.c core/run/replay_source.h \
-	core/run/run.c core/run/run.h
+	core/run/run.c core/run/run.h \
+	core/run/stash.c core/run/stash.h
 
 bin_PROGRAMS = weir
 weir_CPPFLAGS = $(CORE_CPPFLAGS)

@@ -8,6 +8,7 @@
 #include "cli/report.h"
 #include "engine/barrier.h"
 #include "io/disk.h"
+#include "run/stash.h"
 #include "state/export.h"
 
 struct task {
@@ -81,8 +82,13 @@ static bool reset_stage(struct task *task) {
     return done;
 }
 
+static bool reset_all(struct task *task) {
+    return vault_discard(&task->vault, &task->problem) &&
+           stash_discard_all(task->vault.folder, &task->problem);
+}
+
 static bool reset(struct task *task) {
-    if (!(task->word ? reset_stage(task) : vault_discard(&task->vault, &task->problem)))
+    if (!(task->word ? reset_stage(task) : reset_all(task)))
         return false;
     log_line(LOG_INFO, "dropped the state of %s", task->word ? task->word : "every stage");
     return true;
@@ -102,7 +108,7 @@ static void list_own_files(struct vault *vault, weir_text stage, word_list *file
     closedir(folder);
 }
 
-static bool back_up(struct task *task) {
+static bool copy_checkpoint(struct task *task) {
     const weir_record *spaces = spaces_of(&task->vault);
     word_list files = {0};
     for (size_t i = 0; spaces && i < spaces->shape->count; i++) {
@@ -119,6 +125,23 @@ static bool back_up(struct task *task) {
     }
     bool copied = vault_copy(&task->vault, files.items, files.count, task->word, &task->problem);
     free(files.items);
+    return copied;
+}
+
+static bool back_up(struct task *task) {
+    struct arena *arena = &task->vault.arena;
+    stash_names tables = {0};
+    stash_list(task->vault.folder, arena, &tables);
+    bool copied = copy_checkpoint(task);
+    for (size_t i = 0; copied && i < tables.count; i++) {
+        struct task table = {.word = path_from(arena, task->word, tables.items[i])};
+        copied = vault_open(&table.vault, path_from(arena, task->vault.folder, tables.items[i]),
+                            VAULT_READ, &table.problem) &&
+                 (!table.vault.newest || copy_checkpoint(&table));
+        task->problem = table.problem;
+        vault_close(&table.vault);
+    }
+    free(tables.items);
     return copied;
 }
 

@@ -58,6 +58,15 @@ void barrier_note_spilled(struct barrier *barrier, const char *space, weir_value
     pthread_mutex_unlock(&barrier->lock);
 }
 
+void barrier_add_block(struct barrier *barrier, const char *space, uint64_t base, weir_text bytes) {
+    pthread_mutex_lock(&barrier->lock);
+    struct space *found = find_space(barrier, space);
+    found->bases[0] = base;
+    VECTOR_PUSH(barrier->blocks) =
+        (struct block){weir_str(found->name), 0, barrier->checkpoint, bytes};
+    pthread_mutex_unlock(&barrier->lock);
+}
+
 bool barrier_sync(struct barrier *barrier, int descriptor, const char *path,
                   struct problem *problem) {
     int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);

@@ -47,6 +47,9 @@ void barrier_free(struct barrier *barrier);
 void barrier_note(struct barrier *barrier, const char *space, const char *name, weir_value value);
 /* Adds an array's items to a space's note "spilled". */
 void barrier_note_spilled(struct barrier *barrier, const char *space, weir_value runs);
+/* Adds a block to a space that is no stage's, and takes over its bytes. The space's blocks count
+ * from checkpoint `base` on. */
+void barrier_add_block(struct barrier *barrier, const char *space, uint64_t base, weir_text bytes);
 /* Has a file synced before the checkpoint is published. The descriptor is duplicated. */
 bool barrier_sync(struct barrier *barrier, int descriptor, const char *path,
                   struct problem *problem);

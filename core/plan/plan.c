@@ -123,14 +123,20 @@ static bool read_table(const struct loading *loading, struct setting *settings) 
     struct side_input *input = ARENA_NEW(&plan->arena, struct side_input, 1);
     input->plan = side;
     VECTOR_PUSH(plan->tables) = input;
-    *side = (struct plan){.name = settings->name,
+    *side = (struct plan){.path = plan->path,
+                          .name = settings->name,
                           .state_folder = plan->state_folder,
+                          .checkpoint_interval = plan->checkpoint_interval,
                           .scope = plan->scope,
                           .source_count = 1};
     struct stage *stage = stage_declare(side, WEIR_SOURCE, settings, true);
     if (stage->host->status != WEIR_OK || !stage_configure(stage, true))
         return passed(loading, stage->host);
     side->endless = stage_has(stage, WEIR_ENDLESS);
+    input->is_saved = side->endless && stage_has(stage, WEIR_FORGETS);
+    if (input->is_saved)
+        side->state_folder = arena_printf(&plan->arena, "%s/" TABLE_FOLDER_PREFIX "%s",
+                                          plan->state_folder, stage->name);
     stage->ports.arena = NULL;
     stage->port_read = ARENA_NEW(&side->arena, bool, stage->ports.names.count);
     const char **key = ARENA_NEW(&plan->arena, const char *, stage->rules.key.count);

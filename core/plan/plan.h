@@ -52,11 +52,15 @@ struct table_standard {
     uint64_t least_rows, most_errors;
 };
 
+/* With a table's name, its folder in the pipeline's state folder. */
+#define TABLE_FOLDER_PREFIX "table-"
+
 /* A table's source, as a pipeline of its own with no sink. */
 struct side_input {
     weir_table *table;
     struct plan *plan;
     int64_t refresh; /* NEVER, or 0 for whenever its files change */
+    bool is_saved;   /* it has checkpoints, in its plan's own state folder */
 
     /* For its loader. */
     bool is_loaded;

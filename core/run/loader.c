@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "engine/emit.h"
 #include "io/stamps.h"
+#include "run/stash.h"
 #include "table/table.h"
 
 enum {
@@ -22,6 +23,7 @@ struct loader {
     struct pilot pilot, *owner;
     pthread_t thread;
     atomic_bool loaded;
+    struct stash stash; /* if the input is saved */
     struct arena arena;
     struct field **key;
     weir_value *values;
@@ -54,6 +56,8 @@ static void take(struct collector *collector, struct context *context, const str
     if (!error) {
         loader->rows += table_put(table, loader->values, row->record);
         loader->has_draft = true;
+        if (loader->input->is_saved)
+            stash_add(&loader->stash, row->record);
         return;
     }
     loader->errors++;
@@ -66,6 +70,29 @@ static void flush(struct collector *collector, struct context *context, struct b
     if (loader->input->plan->endless && loader->has_draft)
         table_upsert(loader->input->table);
     loader->has_draft = false;
+    if (barrier)
+        stash_save(&loader->stash, loader->input->table, barrier);
+}
+
+/* A row that lacks the key is from before that was changed, and is dropped. */
+static void take_saved(void *data, const weir_record *row) {
+    struct loader *loader = data;
+    weir_table *table = loader->input->table;
+    for (size_t i = 0; i < table->key_count; i++)
+        loader->values[i] = field_get(loader->key[i], row);
+    loader->rows += table_put(table, loader->values, row);
+}
+
+/* Puts the saved rows in the table, and has the engine go on from their checkpoint. */
+static bool recall(struct loader *loader) {
+    struct stash *stash = &loader->stash;
+    if (!stash_open(stash, loader->input->plan->state_folder, take_saved, loader, &loader->failure))
+        return false;
+    table_replace(loader->input->table);
+    loader->setup.vault = &stash->vault;
+    loader->setup.notes = stash->vault.notes;
+    loader->setup.can_resume = true;
+    return true;
 }
 
 /* False if it was stopped, and with the failure if it is no good. */
@@ -73,6 +100,8 @@ static bool load(struct loader *loader, struct table_standard standard) {
     const char *name = loader->input->table->name;
     loader->rows = loader->errors = 0;
     *loader->failure.text = '\0';
+    if (loader->input->is_saved && !recall(loader))
+        return false;
     struct engine *engine = pilot_board(&loader->pilot, engine_new(&loader->setup));
     enum outcome outcome = engine_run(engine);
     if (outcome >= OUTCOME_RETRY)
@@ -216,6 +245,8 @@ bool loader_finish(struct loader *loader, struct problem *problem) {
     pilot_stop(&loader->pilot);
     pthread_join(loader->thread, NULL);
     bool sound = !loader->failed || FAIL(problem, "%s", loader->failure.text);
+    if (loader->input->is_saved)
+        stash_close(&loader->stash);
     arena_free(&loader->arena);
     free(loader);
     return sound;

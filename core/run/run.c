@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "engine/barrier.h"
 #include "run/loader.h"
+#include "run/stash.h"
 #include "state/spill.h"
 
 #define FIRST_BACKOFF INT64_C(100)
@@ -144,6 +145,8 @@ static bool prepare_folder(struct run *run) {
     bool is_first = !run->has_run;
     run->has_run = true;
     if (((run->fresh && is_first) || unresumable) && !vault_discard(&run->vault, &run->failure))
+        return false;
+    if (run->fresh && is_first && !stash_discard_all(run->plan->state_folder, &run->failure))
         return false;
     weir_value notes = setup_of(run).notes;
     if (weir_is_null(notes))

@@ -68,7 +68,7 @@ bool spool_wait(struct spool *spool, uint64_t ticket);
     WEIR_OPTION(struct spool, max_backlog, SIZE, .fallback = "256MB", .min = 1,                    \
                 .help = "How much may wait on disk for the pipeline before no more is taken")
 
-#define SPOOL_TRAITS (WEIR_FORMATTED | WEIR_ENDLESS | WEIR_REPLAYS)
+#define SPOOL_TRAITS (WEIR_FORMATTED | WEIR_ENDLESS | WEIR_REPLAYS | WEIR_FORGETS)
 #define SPOOL_SOURCE                                                                               \
     .kind = WEIR_SOURCE,                                                                           \
     .state = {sizeof(struct spool_state), spool_save, spool_load, spool_drop}, .read = spool_read, \
