@@ -1,8 +1,11 @@
-"""Ports and certificates for servers that the tests start on loopback."""
+"""Ports, certificates and processes for servers that the tests start on loopback."""
+import os
+import shutil
+import signal
 import socket
 import subprocess
 
-from harness import eventually
+from harness import PATIENCE, eventually
 
 
 def free_port(kind=socket.SOCK_STREAM):
@@ -27,3 +30,45 @@ def make_certificate(folder, name="server", hosts="DNS:localhost,IP:127.0.0.1"):
                     "-days", "2", "-subj", f"/CN={name}", "-addext", f"subjectAltName={hosts}",
                     "-keyout", key, "-out", certificate], check=True, capture_output=True)
     return certificate, key
+
+
+class Daemon:
+    """A server on `port` that takes its configuration with -c. A subclass names the `program`, the words that it
+    logs once it is `ready`, and the signal for an `orderly` end, and calls configure()."""
+
+    def __init__(self, folder):
+        self.folder, self.port, self.process = folder, free_port(), None
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def configure(self, text):
+        (self.folder / "server.conf").write_text(text)
+
+    def start(self):
+        program = shutil.which(self.program, path=os.environ["PATH"] + ":/usr/sbin") or self.program
+        with open(self.folder / "log", "wb") as log:
+            self.process = subprocess.Popen([program, "-c", self.folder / "server.conf"], stderr=log)
+        eventually(lambda: self.ready in self.log() or self.process.poll() is not None, self.program)
+        assert self.process.poll() is None, self.log()
+        return self
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def stop(self, how=None):
+        self.thaw()
+        self.process.send_signal(how or self.orderly)
+        self.process.wait(PATIENCE)
+
+    def restart(self, how=None):
+        self.stop(how)
+        self.start()
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def close(self):
+        if self.process:
+            self.stop(signal.SIGKILL)

@@ -1,59 +1,31 @@
 """A real mosquitto on loopback, and its own clients to look at it with."""
 import getpass
 import json
-import os
-import shutil
 import signal
 import subprocess
 
 from harness import PATIENCE, eventually, jsonl
-from network import free_port
-
-PROGRAM = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
+from network import Daemon
 
 
-class MqttServer:
+class MqttServer(Daemon):
     """`config` is more of the broker's own configuration. It keeps sessions across a restart, and drops nothing."""
 
+    program, ready, orderly = "mosquitto", " running", signal.SIGTERM
+
     def __init__(self, folder, config=""):
-        self.folder, self.port = folder, free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self.process, self.watchers = None, []
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "broker.conf").write_text(
+        super().__init__(folder)
+        self.url, self.watchers = f"mqtt://127.0.0.1:{self.port}", []
+        self.configure(
             f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n"
             f"persistence true\npersistence_location {folder}/\nset_tcp_nodelay true\n"
             f"log_type error\nlog_type notice\nlog_type information\nlog_type subscribe\n{config}\n")
 
-    def start(self):
-        with open(self.folder / "log", "wb") as log:
-            self.process = subprocess.Popen([PROGRAM, "-c", self.folder / "broker.conf"], stderr=log)
-        eventually(lambda: " running" in self.log() or self.process.poll() is not None, "mosquitto")
-        assert self.process.poll() is None, self.log()
-        return self
-
-    def log(self):
-        return (self.folder / "log").read_text()
-
-    def stop(self, how=signal.SIGTERM):
-        self.thaw()
-        self.process.send_signal(how)
-        self.process.wait(PATIENCE)
-
-    def restart(self, how=signal.SIGTERM):
-        self.stop(how)
-        self.start()
-
-    def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
-
-    def thaw(self):
-        self.process.send_signal(signal.SIGCONT)
-
     def close(self):
-        for process in filter(None, (*self.watchers, self.process)):
-            process.kill()
-            process.wait()
+        for watcher in self.watchers:
+            watcher.kill()
+            watcher.wait()
+        super().close()
 
     def command(self, tool, topic, *arguments):
         return [f"mosquitto_{tool}", "-h", "127.0.0.1", "-p", str(self.port), "-V", "5", "-q", "1", "-t", topic,

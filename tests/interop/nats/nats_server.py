@@ -3,18 +3,16 @@ import asyncio
 import importlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from harness import PATIENCE, eventually
-from network import free_port
+from harness import PATIENCE
+from network import Daemon
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weir-tests"
 PACKAGES = "nats-py==2.9.0", "nkeys==0.2.1", "pynacl==1.5.0"
-PROGRAM = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin")
 
 
 def fetched(module):
@@ -29,48 +27,26 @@ def fetched(module):
     return importlib.import_module(module)
 
 
-class NatsServer:
+class NatsServer(Daemon):
     """`config` is more of the server's own configuration, and `login` is what the Python client needs for it."""
 
+    program, ready, orderly = "nats-server", "Server is ready", signal.SIGINT
+
     def __init__(self, folder, config="", **login):
-        self.folder, self.port, self.login = folder, free_port(), login
-        self.url = f"nats://127.0.0.1:{self.port}"
-        self.loop, self.process, self.connection = asyncio.new_event_loop(), None, None
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "server.conf").write_text(
-            f'listen: "127.0.0.1:{self.port}"\njetstream {{ store_dir: "{folder}" }}\n{config}\n')
+        super().__init__(folder)
+        self.url, self.login = f"nats://127.0.0.1:{self.port}", login
+        self.loop, self.connection = asyncio.new_event_loop(), None
+        self.configure(f'listen: "127.0.0.1:{self.port}"\njetstream {{ store_dir: "{folder}" }}\n{config}\n')
 
-    def start(self):
-        with open(self.folder / "log", "wb") as log:
-            self.process = subprocess.Popen([PROGRAM, "-c", self.folder / "server.conf"], stderr=log)
-        eventually(lambda: "Server is ready" in self.log() or self.process.poll() is not None, "nats-server")
-        assert self.process.poll() is None, self.log()
-        return self
-
-    def log(self):
-        return (self.folder / "log").read_text()
-
-    def stop(self, how=signal.SIGINT):
+    def stop(self, how=None):
         self.thaw()
         if self.connection:
             self.wait(self.connection.close())
         self.connection = None
-        self.process.send_signal(how)
-        self.process.wait(PATIENCE)
-
-    def restart(self, how=signal.SIGINT):
-        self.stop(how)
-        self.start()
-
-    def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
-
-    def thaw(self):
-        self.process.send_signal(signal.SIGCONT)
+        super().stop(how)
 
     def close(self):
-        if self.process:
-            self.stop(signal.SIGKILL)
+        super().close()
         self.loop.close()
 
     def wait(self, coroutine):
