@@ -22,10 +22,7 @@ struct field *field_new(struct arena *arena, const char *const *names, size_t co
     return field;
 }
 
-int32_t field_slot(struct field *field, const weir_shape *shape) {
-    size_t bucket = shape_bucket(shape, 0, 3);
-    if (field->recent[bucket].shape == shape)
-        return field->recent[bucket].slot;
+static int32_t find_slot(struct field *field, const weir_shape *shape, size_t bucket) {
     int32_t slot = -1;
     for (size_t i = 0; slot < 0 && i < field->name_count; i++)
         slot = shape_find(shape, field->names[i]);
@@ -34,10 +31,18 @@ int32_t field_slot(struct field *field, const weir_shape *shape) {
     if (shape->lasting) {
         field->recent[bucket].shape = shape;
         field->recent[bucket].slot = slot;
-        if (slot >= 0) {
-            field->public.shape = shape;
-            field->public.slot = (uint32_t)slot;
-        }
+    }
+    return slot;
+}
+
+int32_t field_slot(struct field *field, const weir_shape *shape) {
+    size_t bucket = shape_bucket(shape, 0, 3);
+    int32_t slot = field->recent[bucket].shape == shape ? field->recent[bucket].slot
+                                                        : find_slot(field, shape, bucket);
+    /* Shapes tend to come in runs. */
+    if (slot >= 0 && shape->lasting) {
+        field->public.shape = shape;
+        field->public.slot = (uint32_t)slot;
     }
     return slot;
 }
