@@ -105,7 +105,7 @@ struct engine *engine_new(const struct engine_setup *setup) {
     struct engine *engine = NEW(struct engine);
     engine->setup = *setup;
     engine->born = clock_nanos();
-    engine->wave_limit = 2 * setup->threads + 2;
+    engine->wave_limit = setup->threads + 2;
     engine->state_budget = budget_default();
     engine->first_checkpoint = setup->vault ? setup->vault->newest + 1 : 0;
     engine->keepsakes = batch_new();

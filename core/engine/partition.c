@@ -5,9 +5,9 @@
 #include "record/value.h"
 
 enum {
-    /* Large enough to make a step's overhead small, and small enough to stay in a core's cache
-     * with the records that are made of it. */
-    CHUNK_SIZE = 128 * 1024,
+    /* Large enough to make the cost of passing a batch between cores small, and small enough to
+     * stay near a core with the records that are made of it. */
+    CHUNK_SIZE = 256 * 1024,
     SHOWN_OF_LONG_RECORD = 1024,
 };
 
