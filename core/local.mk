@@ -81,6 +81,7 @@ core_libcore_la_SOURCES = \
 	core/engine/outfall.c core/engine/outfall.h \
 	core/engine/overflow.c core/engine/overflow.h \
 	core/engine/pace.h \
+	core/engine/parcels.c core/engine/parcels.h \
 	core/engine/partition.c core/engine/partition.h \
 	core/engine/projection.c core/engine/projection.h \
 	core/engine/quiet.h \

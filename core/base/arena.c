@@ -28,6 +28,11 @@ void *arena_extend(struct arena *arena, size_t size) {
     return block->bytes;
 }
 
+void arena_borrow(struct arena *arena, char *memory, size_t size) {
+    arena->next = memory;
+    arena->room = size - WEIR_PADDING;
+}
+
 void arena_free(struct arena *arena) {
     for (struct arena_block *block = arena->blocks, *next; block; block = next) {
         next = block->next;

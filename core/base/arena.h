@@ -14,6 +14,8 @@ struct arena {
 };
 
 void *arena_extend(struct arena *arena, size_t size);
+/* Has an empty arena begin with memory that outlasts it, and is aligned to 8. */
+void arena_borrow(struct arena *arena, char *memory, size_t size);
 void arena_free(struct arena *arena);
 
 /* Uninitialised, aligned to 8, and followed by WEIR_PADDING readable bytes. */

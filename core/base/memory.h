@@ -29,6 +29,16 @@ __attribute__((returns_nonnull)) void *memory_grow(void *memory, size_t used, si
 /* A string for the caller to free. */
 __attribute__((format(printf, 1, 2))) char *formatted(const char *format, ...);
 
+/* Asks for a line as its only holder. On x86 a compiler's prefetch leaves it shared with any core
+ * that has read it, unless the whole program is built for newer processors. */
+static inline void prefetch_to_write(const void *memory) {
+#if defined __x86_64__ && !defined WEIR_PORTABLE
+    __asm__ volatile("prefetchw (%0)" : : "r"(memory));
+#else
+    __builtin_prefetch(memory, 1);
+#endif
+}
+
 static inline size_t aligned8(size_t size) {
     return (size + 7) & ~(size_t)7;
 }

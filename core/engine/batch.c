@@ -3,16 +3,6 @@
 #include "record/value.h"
 #include "table/table.h"
 
-int moment_compare(const struct moment *a, const struct moment *b) {
-    if (a->event != b->event)
-        return ORDER_OF(a->event, b->event);
-    if (a->time != b->time)
-        return ORDER_OF(a->time, b->time);
-    if (a->sequence != b->sequence)
-        return ORDER_OF(a->sequence, b->sequence);
-    return text_compare(a->key, b->key);
-}
-
 struct batch *batch_new(void) {
     struct batch *batch = allocated(malloc(sizeof *batch));
     *batch = (struct batch){.owners = 1, .home = ANY_WORKER};

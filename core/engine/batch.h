@@ -47,7 +47,15 @@ struct moment {
     weir_text key;
 };
 
-int moment_compare(const struct moment *a, const struct moment *b);
+static inline int moment_compare(const struct moment *a, const struct moment *b) {
+    if (a->event != b->event)
+        return ORDER_OF(a->event, b->event);
+    if (a->time != b->time)
+        return ORDER_OF(a->time, b->time);
+    if (a->sequence != b->sequence)
+        return ORDER_OF(a->sequence, b->sequence);
+    return text_compare(a->key, b->key);
+}
 
 typedef VECTOR(weir_row) row_list;
 typedef VECTOR(uint32_t) partition_list;

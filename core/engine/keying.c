@@ -1,5 +1,6 @@
 #include "engine/keying.h"
 
+#include "engine/parcels.h"
 #include "engine/share.h"
 #include "record/value.h"
 
@@ -10,6 +11,7 @@ struct keyer {
     uint8_t lane_of[GROUP_COUNT];
     VECTOR(struct key) keys;
     VECTOR(uint32_t) numbers; /* of the rows, lane by lane */
+    struct parcels parcels;
 };
 
 static struct keyer *keyer_of(const struct context *context) {
@@ -38,11 +40,6 @@ static weir_text joined_key(struct context *context, const weir_record *record, 
     return (weir_text){key, size - 1};
 }
 
-static inline struct keyed_row keyed_row(const struct keyer *keyer, const struct batch *batch,
-                                         size_t number) {
-    return (struct keyed_row){batch->rows.items[number], keyer->keys.items[number], number};
-}
-
 static void deal(struct keyer *keyer, struct batch *out, struct share *shares) {
     VECTOR_RESERVE(keyer->numbers, out->rows.count + 1);
     uint32_t *ends[GROUP_COUNT], *numbers = keyer->numbers.items;
@@ -52,26 +49,16 @@ static void deal(struct keyer *keyer, struct batch *out, struct share *shares) {
     for (uint32_t i = 0; i < out->rows.count; i++)
         *ends[keyer->lane_of[key_group(keyer->keys.items[i])]]++ = i;
 
-    if (keyer->lane_count > 1)
-        buffer_room(&out->bytes, out->rows.count * CACHE_LINE);
+    weir_buffer *parcel = lane_count > 1 ? parcels_lend(&keyer->parcels, out) : &out->bytes;
     for (size_t lane = 0; lane < lane_count; lane++) {
-        struct share *share = &shares[lane];
-        numbers = ends[lane] - share->count;
-        if (keyer->lane_count == 1 || lane == out->home) {
-            struct keyed_row *rows = arena_take(&out->arena, share->count * sizeof *rows);
-            for (size_t i = 0; i < share->count; i++)
-                rows[i] = keyed_row(keyer, out, numbers[i]);
-            share->rows = rows;
-            continue;
-        }
-        size_t start = out->bytes.size;
-        for (size_t i = 0; i < share->count; i++) {
-            struct keyed_row row = keyed_row(keyer, out, numbers[i]);
-            share_pack(&out->bytes, &row, &keyer->projection);
-        }
-        share->packed.size = out->bytes.size - start;
+        size_t count = shares[lane].count;
+        struct selection selection = {out->rows.items, keyer->keys.items, ends[lane] - count,
+                                      count};
+        shares[lane] = lane_count == 1 || lane == out->home
+                           ? share_list(&out->arena, selection)
+                           : share_pack(parcel, selection, &keyer->projection);
     }
-    const char *packed = buffer_text(&out->bytes).data;
+    const char *packed = buffer_text(parcel).data;
     for (size_t lane = 0; lane < keyer->lane_count; packed += shares[lane++].packed.size)
         shares[lane].packed.data = packed;
 }
@@ -117,6 +104,7 @@ static void free_keyers(struct step *step) {
         projection_free(&keyer->projection);
         free(keyer->keys.items);
         free(keyer->numbers.items);
+        parcels_free(&keyer->parcels);
     }
 }
 

@@ -6,6 +6,10 @@
 #include "engine/overflow.h"
 #include "engine/turns.h"
 
+enum {
+    PARCEL_SIZE = 256 * 1024
+};
+
 static void save(struct lane *lane, struct barrier *barrier) {
     struct arena *arena = &lane->out->arena;
     barrier_pass(barrier, lane->context);
@@ -101,17 +105,17 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     if (lane->place == AT_START) {
         lane->input = inlet->current = batch_port(inlet->current, inlet->port);
         lane->next_row = lane->next_mark = 0;
-        if (lane->one_by_one) {
+        if (lane->one_by_one)
             lane->share = lane->input->shares[lane->index];
-            lane->share.rows = share_rows(&lane->share, &lane->unpacked);
-        }
         lane->place = AT_CLOCKS;
     }
     uint32_t position = context->turn.position;
     struct batch *out = lane->out =
         context_direct(context, batch_after(batch_retain(inlet->current)));
     turns_move_to(lane, position);
-    out->home = ANY_WORKER;
+    if (lane->count > 1)
+        arena_borrow(&out->arena, buffer_room(parcels_lend(&lane->parcels, out), PARCEL_SIZE),
+                     PARCEL_SIZE);
     memset(&out->marks, 0, sizeof out->marks);
 
     bool through = advance(lane);
@@ -158,6 +162,7 @@ static void free_lane(struct step *step) {
     struct lane *lane = (struct lane *)step;
     calls_free(lane->calls);
     projection_free(&lane->projection);
+    parcels_free(&lane->parcels);
     free(lane->moment_key.data);
     arena_free(&lane->unpacked);
 }

@@ -4,6 +4,7 @@
 #define ENGINE_LANE_H
 
 #include "engine/engine.h"
+#include "engine/parcels.h"
 #include "engine/share.h"
 
 struct lane {
@@ -18,6 +19,7 @@ struct lane {
     int64_t yield;       /* 1 with WEIR_TIMERS_YIELD */
     struct calls *calls; /* with WEIR_WAITS */
     struct projection projection;
+    struct parcels parcels; /* for results, if there are other lanes */
 
     int64_t watermark; /* up to which timers are to fire */
     int64_t hold;      /* see weir_hold() */

@@ -64,9 +64,26 @@ static void take_mark(struct merge *merge, size_t index, struct batch *out) {
     }
 }
 
+/* A lane's results may be on another core, and the next step is going to read them on this one. */
+__attribute__((always_inline)) static inline void prefetch(const struct batch *batch, size_t row) {
+    enum {
+        AHEAD = 6
+    };
+    if (row + AHEAD >= batch->rows.count)
+        return;
+    __builtin_prefetch(batch->rows.items + row + 4 * AHEAD);
+    __builtin_prefetch(batch->moments.items + row + 6 * AHEAD);
+    __builtin_prefetch(batch->moments.items[row + AHEAD]);
+    const char *record = (const char *)batch->rows.items[row + AHEAD].record;
+    for (size_t line = 0; line < 4; line++)
+        __builtin_prefetch(record + line * CACHE_LINE);
+}
+
 static void take_row(struct merge *merge, size_t index, struct batch *out) {
-    weir_row row = merge->step.inlets[index].current->rows.items[merge->inputs[index].row++];
+    const struct batch *batch = merge->step.inlets[index].current;
+    weir_row row = batch->rows.items[merge->inputs[index].row++];
     if (merge->of_lanes) {
+        prefetch(batch, merge->inputs[index].row);
         batch_add(out, row);
     } else {
         row.port = (uint32_t)index;
@@ -135,15 +152,18 @@ static bool interleave(struct merge *merge, struct batch *out) {
 
 static struct batch *run(struct step *step, struct context *context, struct batch *none) {
     struct merge *merge = (struct merge *)step;
+    size_t home = ANY_WORKER;
     for (size_t i = 0; i < step->inlet_count; i++) {
         const struct batch *batch = step->inlets[i].current;
         if (batch) {
             int64_t horizon = GREATER(merge->wave.horizon, batch->wave.horizon);
             merge->wave = batch->wave;
             merge->wave.horizon = horizon;
+            home = home == ANY_WORKER ? batch->home : home;
         }
     }
     struct batch *out = batch_new();
+    out->home = home;
     out->partial = !interleave(merge, out);
     out->wave = merge->wave;
     out->wave.ended = !out->partial;

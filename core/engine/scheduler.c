@@ -45,10 +45,14 @@ static size_t find_own_batch(const struct step *step, size_t worker) {
     return SIZE_MAX;
 }
 
+/* A step with one seat and no home of its own follows its next batch. */
 static bool is_at_home(const struct step *step, size_t worker) {
     if (step->seat_count > 1)
         return find_own_batch(step, worker) != SIZE_MAX;
-    return step->home == ANY_WORKER || step->home == worker;
+    size_t home = step->home;
+    if (home == ANY_WORKER && step->inlet_count && step->inlets->count)
+        home = (*inlet_at(step->inlets, 0))->home;
+    return home == ANY_WORKER || home == worker;
 }
 
 /* A batch, and a lane's state, should stay in one core's cache. So another worker takes them only

@@ -54,6 +54,8 @@ static void end(struct step *step) {
         feed->used_up = 0;
         step->woken |= sequencer->made_wave && feed->first;
     }
+    const struct batch *next = sequencer->count == 1 ? sequencer->feeds->first : NULL;
+    step->home = next ? next->home : ANY_WORKER;
     step->engine->waves_in_flight += sequencer->made_wave;
     step->engine->pace.swift_rows += sequencer->swell.position;
     /* What happened up to a barrier is in its checkpoint. */

@@ -10,72 +10,129 @@ struct __attribute__((packed)) packed_row {
     bool abridged;
 };
 
-/* Short text is its size, its type and hints, and its bytes. Any other value is WHOLE and itself.
- */
+/* Short text is its size, its type and hints, and its bytes. The key's own text has THE_KEY for a
+ * size, and no bytes. Any other value is WHOLE and itself. */
 enum {
     WHOLE = UINT8_MAX,
-    VALUE_ROOM = 2 + WHOLE,
+    THE_KEY = WHOLE - 1,
+    VALUE_ROOM = 2 + THE_KEY,
     HINT_SHIFT = 4,
 };
 
-static inline char *pack_item(char *out, weir_value value) {
-    if ((value.type != WEIR_TEXT && value.type != WEIR_DIGITS) || value.size >= WHOLE) {
-        *out = (char)WHOLE;
-        return mempcpy(out + 1, &value, sizeof value);
+enum {
+    ROWS_AHEAD = 8,
+    ROWS_AT_ONCE = 16,
+    LEAD = 24 * CACHE_LINE, /* how far ahead lines are asked for */
+};
+
+struct share share_list(struct arena *arena, struct selection selection) {
+    struct keyed_row *rows = arena_take(arena, selection.count * sizeof *rows);
+    for (size_t i = 0; i < selection.count; i++) {
+        uint32_t number = selection.numbers[i];
+        rows[i] = (struct keyed_row){selection.rows[number], selection.keys[number], number};
     }
-    out[0] = (char)value.size;
-    out[1] = (char)(value.type | (value.hints & WEIR_PLAIN) << HINT_SHIFT);
-    return put_bytes(out + 2, value.text, value.size);
+    return (struct share){selection.count, rows, selection.count};
 }
 
-static inline const char *unpack_item(const char *at, weir_value *value) {
+/* Numbers vary in length, so up to eight bytes are copied with no branch on how many. */
+static inline char *put_short(char *out, const char *bytes, size_t size) {
+    if (size < 2 || size > 8)
+        return put_bytes(out, bytes, size);
+    size_t offsets[] = {0, LESSER(size - 2, 2U), LESSER(size - 2, 4U), size - 2};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < COUNT_OF(offsets); i++)
+        memcpy(out + offsets[i], bytes + offsets[i], 2);
+    return out + size;
+}
+
+static inline char *pack_item(char *out, const weir_value *value, weir_text key) {
+    if ((value->type != WEIR_TEXT && value->type != WEIR_DIGITS) || value->size >= THE_KEY) {
+        *out = (char)WHOLE;
+        memcpy(out + 1, value, sizeof *value);
+        return out + 1 + sizeof *value;
+    }
+    out[1] = (char)(value->type | (value->hints & WEIR_PLAIN) << HINT_SHIFT);
+    if (value->text == key.data && value->size == key.size) {
+        out[0] = (char)THE_KEY;
+        return out + 2;
+    }
+    out[0] = (char)value->size;
+    return put_short(out + 2, value->text, value->size);
+}
+
+static inline const char *unpack_item(const char *at, weir_text key, weir_value *value) {
     uint8_t size = (uint8_t)at[0], kind = (uint8_t)at[1];
     if (size == WHOLE) {
         memcpy(value, at + 1, sizeof *value);
         return at + 1 + sizeof *value;
     }
-    *value = (weir_value){.text = at + 2,
-                          .size = size,
+    *value = (weir_value){.text = size == THE_KEY ? key.data : at + 2,
+                          .size = size == THE_KEY ? (uint32_t)key.size : size,
                           .type = kind & ((1 << HINT_SHIFT) - 1),
                           .hints = kind >> HINT_SHIFT};
-    return at + 2 + size;
+    return at + 2 + (size == THE_KEY ? 0 : size);
 }
 
-void share_pack(weir_buffer *bytes, const struct keyed_row *row, struct projection *projection) {
-    const weir_record *whole = row->row.record;
-    const struct cutting *cutting = projection_cutting(projection, whole);
+static inline void pack_row(weir_buffer *bytes, const weir_row *row, struct key key,
+                            uint32_t number, const struct cutting *cutting) {
+    const weir_record *whole = row->record;
     const weir_shape *shape = cutting ? cutting->record->shape : NULL;
     size_t count = shape ? shape->count : 0;
     char *out = buffer_room(bytes, sizeof(struct packed_row) + (count + 1) * VALUE_ROOM);
-    *(struct packed_row *)out =
-        (struct packed_row){row->key.hash,           row->row.origin,
-                            row->row.time,           shape ? (const void *)shape : whole,
-                            row->row.position,       (uint32_t)row->number,
-                            (uint16_t)row->row.port, shape};
-    out = pack_item(out + sizeof(struct packed_row), weir_string(row->key.text));
+    prefetch_to_write(out + LEAD);
+    prefetch_to_write(out + LEAD + CACHE_LINE);
+    *(struct packed_row *)out = (struct packed_row){
+        key.hash,      row->origin, row->time,           shape ? (const void *)shape : whole,
+        row->position, number,      (uint16_t)row->port, shape};
+    weir_value text = weir_string(key.text);
+    out = pack_item(out + sizeof(struct packed_row), &text, (weir_text){NULL, SIZE_MAX});
     for (size_t i = 0; i < count; i++)
-        out = pack_item(out, whole->values[cutting->slots[i]]);
+        out = pack_item(out, &whole->values[cutting->slots[i]], key.text);
     buffer_wrote(bytes, out);
 }
 
-const struct keyed_row *share_rows(const struct share *share, struct arena *arena) {
-    if (share->rows)
-        return share->rows;
-    for (size_t offset = 0; offset < share->packed.size; offset += CACHE_LINE)
-        __builtin_prefetch(share->packed.data + offset);
-    struct keyed_row *rows = arena_take(arena, share->count * sizeof *rows);
-    const char *at = share->packed.data;
-    for (size_t i = 0; i < share->count; i++) {
-        const struct packed_row *packed = (const struct packed_row *)at;
-        weir_value key;
-        at = unpack_item(at + sizeof *packed, &key);
-        weir_record *abridged = packed->abridged ? record_new(arena, packed->record) : NULL;
-        for (size_t slot = 0; abridged && slot < abridged->shape->count; slot++)
-            at = unpack_item(at, &abridged->values[slot]);
-        rows[i] = (struct keyed_row){{abridged ? abridged : packed->record, packed->time,
-                                      packed->origin, packed->position, packed->port},
-                                     {weir_bytes(key), packed->hash},
-                                     packed->number};
+struct share share_pack(weir_buffer *bytes, struct selection selection,
+                        struct projection *projection) {
+    size_t start = bytes->size;
+    const struct cutting *cutting = NULL;
+    for (size_t i = 0; i < selection.count; i++) {
+        uint32_t number = selection.numbers[i];
+        const weir_row *row = &selection.rows[number];
+        if (i + ROWS_AHEAD < selection.count) {
+            uint32_t later = selection.numbers[i + ROWS_AHEAD];
+            row_prefetch(selection.rows[later].record, selection.keys[later]);
+        }
+        if (!cutting || cutting->from != row->record->shape)
+            cutting = projection_cutting(projection, row->record);
+        pack_row(bytes, row, selection.keys[number], number, cutting);
     }
-    return rows;
+    return (struct share){selection.count, .packed.size = bytes->size - start};
+}
+
+static inline const char *unpack_row(const char *at, struct arena *arena, struct keyed_row *row) {
+    const struct packed_row *packed = (const struct packed_row *)at;
+    weir_value key;
+    at = unpack_item(at + sizeof *packed, (weir_text){0}, &key);
+    weir_record *abridged = packed->abridged ? record_new(arena, packed->record) : NULL;
+    for (size_t slot = 0; abridged && slot < abridged->shape->count; slot++)
+        at = unpack_item(at, weir_bytes(key), &abridged->values[slot]);
+    *row = (struct keyed_row){{abridged ? abridged : packed->record, packed->time, packed->origin,
+                               packed->position, packed->port},
+                              {weir_bytes(key), packed->hash},
+                              packed->number};
+    return at;
+}
+
+void share_unpack(struct share *share, struct arena *arena) {
+    const char *at = share->packed.data, *end = at + share->packed.size, *asked = at + LEAD;
+    if (!share->rows) {
+        share->rows = arena_take(arena, share->count * sizeof *share->rows);
+        asked = at;
+    }
+    for (size_t last = LESSER(share->ready + ROWS_AT_ONCE, share->count); share->ready < last;) {
+        for (; asked < at + LEAD + CACHE_LINE && asked < end; asked += CACHE_LINE)
+            __builtin_prefetch(asked);
+        at = unpack_row(at, arena, &share->rows[share->ready++]);
+    }
+    share->packed = (weir_text){at, (size_t)(end - at)};
 }

@@ -28,14 +28,24 @@ void turns_pass_mark(struct lane *lane, int64_t watermark) {
 }
 
 /* Moments never go back, so a timer that was set in the past shares that of its cause. */
-static void set_moment(struct lane *lane, int64_t time, uint64_t sequence, weir_text key) {
+static inline void set_moment(struct lane *lane, int64_t time, uint64_t sequence, weir_text key) {
     struct moment moment = {lane->events, time, sequence, key};
     if (moment_compare(&moment, &lane->moment) <= 0)
         return;
-    lane->moment_key.size = 0;
-    buffer_add(&lane->moment_key, key);
+    if (key.size) {
+        lane->moment_key.size = 0;
+        buffer_add(&lane->moment_key, key);
+        moment.key = buffer_text(&lane->moment_key);
+    }
     lane->moment = moment;
-    lane->moment.key = buffer_text(&lane->moment_key);
+}
+
+/* Results are read on other cores, which still hold that memory when it comes back for new ones. */
+static void claim_room(const struct batch *out) {
+    for (size_t line = 12; line < 17; line++)
+        prefetch_to_write(out->arena.next + line * CACHE_LINE);
+    prefetch_to_write(out->rows.items + out->rows.count + 8);
+    prefetch_to_write(out->moments.items + out->moments.count + 16);
 }
 
 static void note_moment(struct lane *lane) {
@@ -47,6 +57,7 @@ static void note_moment(struct lane *lane) {
         moment->key = arena_text(&out->arena, moment->key);
     while (out->moments.count < out->rows.count)
         VECTOR_PUSH(out->moments) = moment;
+    claim_room(out);
 }
 
 static inline void end_turn(struct lane *lane) {
@@ -179,13 +190,10 @@ static inline void take_row(struct lane *lane, const weir_row *row) {
 /* A compiler drops a call that only prefetches. */
 __attribute__((always_inline)) static inline void prefetch(const struct lane *lane,
                                                            const struct share *share) {
-    if (lane->next_row + 3 * (size_t)PREFETCH_DISTANCE >= share->count)
+    if (lane->next_row + 3 * (size_t)PREFETCH_DISTANCE >= share->ready)
         return;
     const struct keyed_row *row = share->rows + lane->next_row;
-    const char *record = (const char *)row[3 * PREFETCH_DISTANCE].row.record;
-    __builtin_prefetch(record);
-    __builtin_prefetch(record + CACHE_LINE);
-    __builtin_prefetch(row[3 * PREFETCH_DISTANCE].key.text.data);
+    row_prefetch(row[3 * PREFETCH_DISTANCE].row.record, row[3 * PREFETCH_DISTANCE].key);
     store_prefetch(lane->store, row[3 * PREFETCH_DISTANCE].key, false);
     store_prefetch(lane->store, row[PREFETCH_DISTANCE].key, true);
 }
@@ -198,9 +206,13 @@ static inline uint64_t mark_event(const struct lane *lane) {
 
 /* Takes the rows up to a position. False if it had to stop. */
 static bool take_rows(struct lane *lane, uint32_t position) {
-    const struct share *share = &lane->share;
+    struct share *share = &lane->share;
     struct turn *turn = &lane->context->turn;
-    while (lane->next_row < share->count && share->rows[lane->next_row].row.position <= position) {
+    while (lane->next_row < share->count) {
+        if (share->packed.size && lane->next_row + 3 * (size_t)PREFETCH_DISTANCE >= share->ready)
+            share_unpack(share, &lane->unpacked);
+        if (share->rows[lane->next_row].row.position > position)
+            break;
         if (!may_go_on(lane))
             return false;
         prefetch(lane, share);
