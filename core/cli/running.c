@@ -29,21 +29,33 @@ static const char *only_one_here(struct arena *arena, enum exit_status *status) 
     return another ? NULL : found;
 }
 
+/* A pipeline runs on while its file has a mistake, and that is when people look at it. */
+static const char *folder_of(struct arena *arena, const struct arguments *arguments,
+                             const char *file) {
+    struct plan_request request = arguments_request(arguments, file);
+    request.only_settings = true;
+    struct problem problem;
+    struct plan *plan = plan_load(&request, &problem);
+    if (plan) {
+        const char *folder = arena_string(arena, weir_str(plan->state_folder));
+        plan_free(plan);
+        return folder;
+    }
+    const char *usual = plan_default_state_folder(arena, file);
+    if (answers(arena, usual))
+        return usual;
+    log_line(LOG_ERROR, "%s\nif it runs all the same, give --state DIR", problem.text);
+    return NULL;
+}
+
 const char *running_folder(struct arena *arena, const struct arguments *arguments, const char *file,
                            enum exit_status *status) {
     const char *folder = arguments->state;
     if (!folder && !file)
         return only_one_here(arena, status);
-    if (!folder) {
-        struct plan_request request = arguments_request(arguments, file);
-        request.only_settings = true;
-        struct plan *plan = load_or_complain(request);
-        *status = EXIT_MISTAKE;
-        if (!plan)
-            return NULL;
-        folder = arena_string(arena, weir_str(plan->state_folder));
-        plan_free(plan);
-    }
+    *status = EXIT_MISTAKE;
+    if (!folder && !(folder = folder_of(arena, arguments, file)))
+        return NULL;
     if (answers(arena, folder))
         return folder;
     *status = complain(EXIT_FAILED, "no pipeline of yours runs with its state in %s", folder);

@@ -42,19 +42,26 @@ static bool passed(const struct loading *loading, const struct context *context)
     return context->status == WEIR_OK || FAIL(loading->problem, "%s", context->failure.text);
 }
 
+static weir_text without_extension(const char *path) {
+    const char *file = path_name(path), *point = strrchr(file, '.');
+    return (weir_text){path, point && point > file ? (size_t)(point - path) : strlen(path)};
+}
+
+const char *plan_default_state_folder(struct arena *arena, const char *path) {
+    return arena_printf(arena, "%s.state", arena_string(arena, without_extension(path)));
+}
+
 static bool read_top(const struct loading *loading, const struct plan_request *request) {
     struct plan *plan = loading->plan;
     struct top top = {0};
     if (options_check_names(loading->context, loading->root,
                             &(struct vocabulary){{sections, top_options}, 2}))
         options_bind(instance_new(loading->context, NULL, loading->root, ""), top_options, &top);
-    const char *file = path_name(plan->path), *point = strrchr(file, '.');
-    int stem = (int)(point && point > file ? (size_t)(point - plan->path) : strlen(plan->path));
-    const char *base = arena_printf(&plan->arena, "%.*s", stem, plan->path);
+    const char *base = arena_string(&plan->arena, without_extension(plan->path));
     const char *state = request->state_folder ? request->state_folder : top.state;
     plan->name = arena_string(&plan->arena, weir_str(top.name ? top.name : path_name(base)));
-    plan->state_folder =
-        arena_printf(&plan->arena, state ? "%s" : "%s.state", state ? state : base);
+    plan->state_folder = state ? arena_string(&plan->arena, weir_str(state))
+                               : plan_default_state_folder(&plan->arena, plan->path);
     plan->checkpoint_interval = top.checkpoint;
     plan->restarts = top.restarts;
     for (const weir_option *option = sections; option->name; option++) {

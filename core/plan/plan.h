@@ -101,6 +101,8 @@ struct plan_request {
 /* Touches no data. NULL if the pipeline has a mistake. */
 struct plan *plan_load(const struct plan_request *request, struct problem *problem);
 void plan_free(struct plan *plan);
+/* Of a pipeline file that sets no `state`. */
+const char *plan_default_state_folder(struct arena *arena, const char *path);
 
 /* As log_in(), in the pipeline's book. */
 #define plan_log(plan, ...) log_in((plan)->scope->book, __VA_ARGS__)

@@ -151,6 +151,15 @@ def test_a_second_run_leaves_the_first_its_socket_however_long_the_path(weir):
     assert weir.command("top").stdout.startswith("pipeline: running, and keeping up")
 
 
+def test_top_finds_a_run_whose_file_has_a_mistake(weir):
+    run = start(weir, pipeline(source="follow = true;"), [{"n": 1}])
+    weir.append("pipeline.conf", "half an edit")
+    assert weir.command("top", "pipeline.conf").stdout.startswith("pipeline: ")
+    weir.stop(run)
+    message = weir.command("top", "pipeline.conf", exit=2).stderr
+    assert message.startswith("pipeline.conf:4:") and "--state DIR" in message
+
+
 def test_a_flood_of_one_error_is_summed_up(weir):
     weir.write("in.jsonl", "".join(f'{{"ts":"time {n}"}}\n' for n in range(3000)) + '{"a":1}\n')
     run = weir.start(pipeline(source=LIVE), "--log-format", "json", "--log-level", "warning")
