@@ -73,8 +73,8 @@ static enum exit_status describe(struct catalog *catalog, const char *name) {
     for (const char **other = catalog_names(catalog); !found && *other; other++)
         nearest_offer(&nearest, weir_str(*other));
     return found ? EXIT_DONE
-                 : complain(EXIT_MISTAKE, "there is no plugin \"%s\"%s", name,
-                            nearest_hint(&nearest).text);
+                 : complain(EXIT_MISTAKE, "there is no plugin \"%s\"%s%s", name,
+                            nearest_hint(&nearest).text, catalog_install_hint(&nearest));
 }
 
 static void list(struct catalog *catalog, bool markdown) {

@@ -187,7 +187,8 @@ static enum exit_status run_with_page(struct console *console, const struct argu
     struct problem problem;
     const struct web_module *web = native_module(WEB_MODULE_FILE, WEB_MODULE_SYMBOL, &problem);
     if (!web)
-        return complain(EXIT_MISTAKE, "--ui needs a weir that was built with libmicrohttpd: %s",
+        return complain(EXIT_MISTAKE,
+                        "--ui needs the package weir-http, or a build with libmicrohttpd: %s",
                         problem.text);
     struct web_setup setup = {arguments->ui, getenv("WEIR_UI_TOKEN"), api_answer, &console->house};
     struct web_server *server = web->start(&setup, &problem);

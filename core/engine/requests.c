@@ -27,7 +27,8 @@ static const struct http_module *load_module(struct context *context) {
     const struct http_module *module =
         native_module(HTTP_MODULE_FILE, HTTP_MODULE_SYMBOL, &context->refusal);
     if (!module)
-        context_fail(context, "cannot load the HTTP client: %s", context->refusal.text);
+        context_fail(context, "cannot load the HTTP client, of the package weir-http: %s",
+                     context->refusal.text);
     return module;
 }
 

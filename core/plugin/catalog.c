@@ -193,6 +193,10 @@ const weir_plugin *catalog_try(struct catalog *catalog, const struct wish *wish,
     return plugin;
 }
 
+const char *catalog_install_hint(const struct nearest *nearest) {
+    return nearest_is_close(nearest) ? "" : "\nif the name is right, install that plugin's package";
+}
+
 static void explain_absence(struct catalog *catalog, const struct wish *wish,
                             struct problem *problem) {
     struct wish other = *wish;
@@ -208,8 +212,8 @@ static void explain_absence(struct catalog *catalog, const struct wish *wish,
     for (const char **name = catalog_names(catalog); (other.use = *name); name++)
         if (catalog_try(catalog, &other, problem))
             nearest_offer(&nearest, weir_str(*name));
-    problem_set(problem, "there is no %s \"%s\"%s", kind_name(wish->kind), wish->use,
-                nearest_hint(&nearest).text);
+    problem_set(problem, "there is no %s \"%s\"%s%s", kind_name(wish->kind), wish->use,
+                nearest_hint(&nearest).text, catalog_install_hint(&nearest));
 }
 
 const weir_plugin *catalog_find(struct catalog *catalog, const struct wish *wish,

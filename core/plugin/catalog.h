@@ -45,4 +45,8 @@ const char **catalog_names(struct catalog *catalog);
 /* Where the stock plugins are: in the build tree, or installed under the program's own prefix. */
 const char *catalog_stock_folder(struct arena *arena);
 
+struct nearest;
+/* What to add to the hint for a plugin that is missing. */
+const char *catalog_install_hint(const struct nearest *nearest);
+
 #endif

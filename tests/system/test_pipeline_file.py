@@ -180,6 +180,12 @@ def test_plugins_lists_and_describes(weir):
     assert 'did you mean "window"?' in weir.command("plugins", "windwo", exit=2).stderr
 
 
+def test_a_plugin_that_is_no_slip_may_need_a_package(weir):
+    assert "install" in weir.run(pipeline('t = { use = "elsewhere"; };'), exit=2).stderr
+    assert "install" in weir.command("plugins", "elsewhere", exit=2).stderr
+    assert "install" not in weir.run(pipeline('t = { use = "fitler"; };'), exit=2).stderr
+
+
 def test_the_reference_page_is_current(weir):
     assert weir.command("plugins", "--markdown").stdout == (ROOT / "docs/plugins.md").read_text()
 
