@@ -63,27 +63,34 @@ static enum exit_status obey(const struct command *command, char **words) {
     return status;
 }
 
-static int dispatch(int argc, char **argv) {
-    const char *word = argc > 1 ? argv[1] : "";
-    bool help = !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
-    if (help || !*word) {
-        list_commands(help ? stdout : stderr);
-        return help ? EXIT_DONE : EXIT_MISTAKE;
-    }
-    if (strcmp(word, "--version") == 0) {
-        printf("weir %s, plugin ABI %d.%d\n", PACKAGE_VERSION, WEIR_ABI_MAJOR, WEIR_ABI_MINOR);
-        return EXIT_DONE;
-    }
+/* `rest` has `count` words, and NULL after them. */
+static int run_command(const char *word, int count, char **rest) {
     struct nearest nearest = {word};
     for (const struct command *command = commands; command < commands + COUNT_OF(commands);
          command++) {
         if (strcmp(word, command->name) == 0)
-            return command->run ? (int)obey(command, argv + 2) : command_new(argc - 2, argv + 2);
+            return command->run ? (int)obey(command, rest) : command_new(count, rest);
         nearest_offer(&nearest, weir_str(command->name));
     }
     if (text_ends_with(word, ".conf"))
         return complain(EXIT_MISTAKE, "write weir run %s", word);
     return complain(EXIT_MISTAKE, "unknown command \"%s\"%s", word, nearest_hint(&nearest).text);
+}
+
+static int dispatch(int argc, char **argv) {
+    const char *word = argc > 1 ? argv[1] : "";
+    bool help = !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+    if (help && argc > 2)
+        return run_command(argv[2], 1, (char *[]){"--help", NULL});
+    if (help || !*word) {
+        list_commands(help ? stdout : stderr);
+        return help ? EXIT_DONE : EXIT_MISTAKE;
+    }
+    if (!strcmp(word, "--version") || !strcmp(word, "version")) {
+        printf("weir %s, plugin ABI %d.%d\n", PACKAGE_VERSION, WEIR_ABI_MAJOR, WEIR_ABI_MINOR);
+        return EXIT_DONE;
+    }
+    return run_command(word, argc - 2, argv + 2);
 }
 
 int main(int argc, char **argv) {

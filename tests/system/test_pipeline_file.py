@@ -186,6 +186,12 @@ def test_a_plugin_that_is_no_slip_may_need_a_package(weir):
     assert "install" not in weir.run(pipeline('t = { use = "fitler"; };'), exit=2).stderr
 
 
+@pytest.mark.parametrize("words, flagged",
+                         [("help run", "run --help"), ("help new", "new -h"), ("version", "--version")])
+def test_help_and_version_are_commands_too(weir, words, flagged):
+    assert weir.command(*words.split()).stdout == weir.command(*flagged.split()).stdout != ""
+
+
 def test_the_reference_page_is_current(weir):
     assert weir.command("plugins", "--markdown").stdout == (ROOT / "docs/plugins.md").read_text()
 
