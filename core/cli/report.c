@@ -67,7 +67,7 @@ void report_summary(const struct run *run, enum outcome outcome, int64_t elapsed
     const struct engine *engine = run->pilot.engine;
     const struct plan *plan = run->plan;
     bool failed = outcome >= OUTCOME_RETRY,
-         shown = engine && (!failed || engine->accounts->counts.in);
+         shown = engine && outcome != OUTCOME_REFUSED && (!failed || engine->accounts->counts.in);
     uint64_t count = run->rejects.count;
     if (shown)
         show_counts(engine);

@@ -55,7 +55,7 @@ def test_state_outlasts_added_stages_an_edited_script_and_other_threads(weir):
 def test_a_change_that_the_state_does_not_fit_is_refused_until_it_is_reset(weir, changed, words):
     feed(weir, pipeline(WINDOW, source=TIMED), [{"key": 1, "ts": T0}])
     stderr = weir.run(pipeline(changed, source=TIMED), exit=2).stderr
-    assert "w: " in stderr and words in stderr
+    assert "w: " in stderr and words in stderr and "unread" not in stderr
     weir.command(*stderr.split("with: weir ")[1].split())
     feed(weir, pipeline(changed, source=TIMED), [{"key": 2, "ts": T0 + 1}], "--drain")
     assert [record.get("n", 1) for record in weir.records()] == [1]  # the source has kept its place
