@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-static const int64_t HEARTBEAT = 500 * INT64_C(1000000); /* nanoseconds */
+/* Nanoseconds. */
+static const int64_t HEARTBEAT = 500 * INT64_C(1000000);
+static const int64_t SECOND = 1000 * INT64_C(1000000);
 
 static jsConsumerConfig config_for(struct reading reading, const char *inbox) {
     jsConsumerConfig config;
@@ -13,7 +15,8 @@ static jsConsumerConfig config_for(struct reading reading, const char *inbox) {
         config.OptStartSeq = reading.from;
     } else if (reading.after) {
         config.DeliverPolicy = js_DeliverByStartTime;
-        config.OptStartTime = reading.after + 1;
+        /* The library drops a fraction's leading zeros, and would ask for .3 in place of .03. */
+        config.OptStartTime = reading.after - reading.after % SECOND;
     }
     config.FilterSubject = reading.subject;
     config.HeadersOnly = reading.headers_only;
@@ -27,7 +30,7 @@ static jsConsumerConfig config_for(struct reading reading, const char *inbox) {
 }
 
 bool consumer_open(struct consumer *consumer, struct client *client, struct reading reading) {
-    *consumer = (struct consumer){.client = client};
+    *consumer = (struct consumer){.client = client, .after = reading.from ? 0 : reading.after};
     natsInbox *inbox = NULL;
     bool opened = client_check(client, natsInbox_Create(&inbox), 0) &&
                   client_listen(client, inbox, &consumer->subscription);
@@ -51,7 +54,7 @@ void consumer_close(struct consumer *consumer) {
 size_t consumer_waiting(const struct consumer *consumer) {
     int count = 0;
     natsSubscription_GetPending(consumer->subscription, &count, NULL);
-    return (size_t)count;
+    return consumer->after ? 0 : (size_t)count;
 }
 
 static bool agree_on_count(const struct consumer *consumer, uint64_t sent) {
@@ -64,7 +67,7 @@ static bool take_message(struct consumer *consumer, natsMsg *message, struct arr
     consumer->received++;
     bool taken = client_check(consumer->client, natsMsg_GetMetaData(&facts, message), 0) &&
                  agree_on_count(consumer, facts->Sequence.Consumer);
-    if (taken)
+    if (taken && facts->Timestamp > consumer->after)
         *arrival = (struct arrival){message, facts->Sequence.Stream, facts->Timestamp};
     else
         natsMsg_Destroy(message);
@@ -101,12 +104,13 @@ bool consumer_next(struct consumer *consumer, struct arrival *arrival) {
         if (!client_receive(consumer->client, consumer->subscription, &message))
             return false;
         const char *reply = natsMsg_GetReply(message);
-        if (reply && strncmp(reply, from_stream, sizeof from_stream - 1) == 0)
-            return take_message(consumer, message, arrival);
-        bool well = take_control(consumer, message, arrival);
-        natsMsg_Destroy(message);
+        bool is_stored = reply && strncmp(reply, from_stream, sizeof from_stream - 1) == 0;
+        bool well = (is_stored ? take_message : take_control)(consumer, message, arrival);
+        if (!is_stored)
+            natsMsg_Destroy(message);
         if (!well)
             return false;
     }
+    consumer->after = 0;
     return true;
 }

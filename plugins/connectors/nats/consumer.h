@@ -13,6 +13,7 @@ struct consumer {
     struct client *client;
     natsSubscription *subscription;
     uint64_t received;
+    int64_t after; /* messages up to this time are passed over; 0 after the first arrival */
 };
 
 /* Where to start: at a sequence, or else after a time, or else at the beginning. */
@@ -36,7 +37,8 @@ void consumer_close(struct consumer *consumer);
 
 /* Waits for an arrival; one comes at least every second. */
 bool consumer_next(struct consumer *consumer, struct arrival *arrival);
-/* How many messages have come and wait to be taken, those of the protocol included. */
+/* How many messages have come and wait to be taken, those of the protocol included. Any that may
+ * be passed over do not count. */
 size_t consumer_waiting(const struct consumer *consumer);
 
 #endif
