@@ -4,7 +4,6 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "config/scan.h"
 
 static struct place place_of_line(const struct scan *scan, size_t line) {
     return scan->lines.items[LESSER(GREATER(line, 1U), scan->lines.count) - 1];
@@ -61,6 +60,12 @@ static struct setting *parse(struct scan *scan, bool scanned) {
 struct setting *settings_read(struct arena *arena, const char *path, struct stamps *stamps,
                               struct problem *problem) {
     struct scan scan = {arena, problem, stamps};
+    return parse(&scan, scan_file(&scan, path));
+}
+
+struct setting *settings_read_by(struct arena *arena, const char *path, struct file_reader reader,
+                                 struct problem *problem) {
+    struct scan scan = {arena, problem, .reader = reader};
     return parse(&scan, scan_file(&scan, path));
 }
 

@@ -2,12 +2,15 @@
 #ifndef CONFIG_READ_H
 #define CONFIG_READ_H
 
-#include "config/setting.h"
-#include "io/stamps.h"
+#include "config/scan.h"
 
 /* The file's top level, or NULL. `stamps`, which may be NULL, gets the files that it reads. */
 struct setting *settings_read(struct arena *arena, const char *path, struct stamps *stamps,
                               struct problem *problem);
+
+/* The same, with that file and those that it includes from elsewhere than the disk. */
+struct setting *settings_read_by(struct arena *arena, const char *path, struct file_reader reader,
+                                 struct problem *problem);
 
 /* One value: libconfig if it begins with a bracket or a quote, and else a SETTING_WORD. */
 struct setting *setting_parse(struct arena *arena, const char *name, const char *text,

@@ -257,7 +257,9 @@ static bool include(struct scan *scan, const char *path, const struct cursor *fr
                        DEEPEST_INCLUDE);
     weir_buffer contents = {0};
     stamps_add(scan->stamps, path);
-    bool scanned = disk_read_file(path, &contents, scan->problem);
+    bool scanned = scan->reader.read
+                       ? scan->reader.read(scan->reader.data, path, &contents, scan->problem)
+                       : disk_read_file(path, &contents, scan->problem);
     if (scanned && strlen(buffer_string(&contents)) < contents.size)
         scanned = FAIL(scan->problem, "%s is not UTF-8 text; save it as UTF-8", path);
     if (scanned) {

@@ -11,11 +11,18 @@
 #include "config/setting.h"
 #include "io/stamps.h"
 
+/* Takes the place of disk_read_file(). */
+struct file_reader {
+    bool (*read)(void *data, const char *path, weir_buffer *contents, struct problem *problem);
+    void *data;
+};
+
 /* Set `arena` and `problem`, and zero the rest. */
 struct scan {
     struct arena *arena;
     struct problem *problem;
     struct stamps *stamps;      /* gets the files that it reads; may be NULL */
+    struct file_reader reader;  /* zero for the disk */
     weir_buffer text;           /* for libconfig, with included files in place */
     VECTOR(struct place) lines; /* where each of its lines came from */
 };
