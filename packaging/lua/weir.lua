@@ -75,6 +75,7 @@ function ctx:after(duration) end
 ---@field decode? fun(line: string, ctx: weir.Context): weir.Record? Format.
 ---@field encode? fun(record: weir.Record, ctx: weir.Context): string Format.
 
+---@class weirlib
 weir = {}
 
 ---Writes null, where nil would remove the field.
@@ -119,6 +120,7 @@ function weir.sleep(duration) end
 ---@param message? string
 function weir.fail(message) end
 
+---@class weir.jsonlib
 weir.json = {}
 
 ---@param value any
@@ -130,6 +132,7 @@ function weir.json.encode(value) end
 ---@return any
 function weir.json.decode(text) end
 
+---@class weir.geolib
 weir.geo = {}
 
 ---Metres along a great circle.
@@ -163,6 +166,7 @@ function weir.geo.tile(lat, lon, zoom) end
 ---@return number? distance
 function weir.geo.nearest(rows, lat, lon, meters) end
 
+---@class weir.timelib
 weir.time = {}
 
 ---Milliseconds since 1970, read as a source reads times.
@@ -211,6 +215,7 @@ function weir.log.warn(...) end
 ---@field body string
 
 ---A request waits while other records go on. It gives a reply of any status, and raises an error if none comes.
+---@class weir.httplib
 weir.http = {}
 
 ---@param url string
