@@ -47,7 +47,7 @@ static bool civil_to_time(const struct civil *at, const struct zone *zone, int64
     else if (zone)
         seconds = zone_to_utc(zone, seconds);
     *time = seconds * 1000 + at->milli;
-    return true;
+    return *time >= earliest && *time <= latest;
 }
 
 struct scanner {
@@ -134,6 +134,8 @@ static bool read_formatted(weir_text text, const char *format, struct civil *out
     }
     if (strptime(in.at, format, &parts) != in.end)
         return false;
+    if (parts.tm_year > 9999) /* from %s, and might overflow */
+        return false;
     bool has_offset = parts.tm_gmtoff != LONG_MIN;
     *out = (struct civil){
         parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
@@ -153,6 +155,12 @@ static bool from_number(weir_value number, enum time_unit unit, int64_t *time,
     double real = weir_real(number);
     if (unit == UNIT_BY_SIZE) {
         /* 1e8 seconds is in 1973; from there on, the units' ranges do not overlap. */
+        if (real >= 25569 && real < 73051) /* 1970 to 2099 */
+            return FAIL(
+                problem,
+                "the time %.15g is too small to tell its unit; set time_unit or, if it is a "
+                "spreadsheet's count of days, format its column as dates",
+                real);
         if (!(real >= 1e8))
             return FAIL(problem, "the time %.15g is too small to tell its unit; set time_unit",
                         real);
@@ -184,7 +192,8 @@ bool time_parse(const struct time_style *style, weir_value value, int64_t *time,
     if (value.type == WEIR_DIGITS && !style->format)
         return from_number(number_parse(weir_bytes(value)), style->unit, time, problem);
     if (value.type != WEIR_TEXT && value.type != WEIR_DIGITS)
-        return FAIL(problem, "a time is text or a number");
+        return FAIL(problem,
+                    weir_is_null(value) ? "the time is empty" : "a time is text or a number");
 
     weir_text text = text_trimmed(weir_bytes(value));
     struct civil civil = {0};

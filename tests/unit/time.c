@@ -69,6 +69,18 @@ static void impossible_and_doubtful_times_are_refused(void) {
                             {"true", "text or a number"}, {"[1]", "text or a number"}));
 }
 
+static void times_outside_the_years_1_to_9999_are_refused(void) {
+    check_readings((struct time_style){0},
+                   READINGS({"'0000-12-31'", "no such time"},
+                            {"'0001-01-01T00:00:00+01:00'", "no such time"},
+                            {"'9999-12-31T24:00:00'", "no such time"},
+                            {"'9999-12-31T23:59:59.999'", "9999-12-31T23:59:59.999Z"}));
+    check_readings((struct time_style){.format = "%s"},
+                   READINGS({"1714550400", EIGHT}, {"253402300800", "no such time"},
+                            {"1714550400000", "does not match"},
+                            {"67768036191676799", "does not match"}));
+}
+
 static void a_numbers_unit_is_told_from_its_size(void) {
     check_readings((struct time_style){0},
                    READINGS({"1714550400", EIGHT}, {"1714550400000", EIGHT},
@@ -168,6 +180,7 @@ CU_TestInfo time_tests[] = {
     TEST(times_are_written_as_in_libc_and_read_back),
     TEST(iso_times_are_read_in_every_spelling),
     TEST(impossible_and_doubtful_times_are_refused),
+    TEST(times_outside_the_years_1_to_9999_are_refused),
     TEST(a_numbers_unit_is_told_from_its_size),
     TEST(fractions_of_a_second_keep_their_millisecond),
     TEST(a_format_is_followed_exactly),
