@@ -1,7 +1,9 @@
 """Checkpoints: resuming, restarting, changing a pipeline, damage, and `weir state`."""
+import ctypes
 import json
 import random
 import shutil
+import struct
 import time
 
 import pytest
@@ -343,3 +345,30 @@ def test_a_window_without_bounds_keeps_nothing_of_a_key_that_has_fired(weir):
     assert [line["key"] for line in exported(weir, "w")] == ["2"]
     feed(weir, conf, [{"key": 1}], "--drain")
     assert [(record["key"], record["n"]) for record in weir.records()] == [(1, 2), (3, 2), (1, 1), (2, 1)]
+
+
+def forged(file, old, new):
+    """A checkpoint with other bytes in the state of the stage `w`, and the right sizes and checksums."""
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+    result, rest = file[:16], file[16:]
+    while rest:
+        end = 16 + int.from_bytes(rest[:8], "little")
+        body, rest = rest[16:end], rest[end:]
+        body = body.replace(old, new, 1) if body.startswith(b"\1w") else body
+        result += struct.pack("<QQ", len(body), xxh3(body, len(body))) + body
+    assert result != file
+    return result
+
+
+@pytest.mark.parametrize("sound, damaged", [
+    (b"\3\2\x10\3Zoo", b"\3\xfe\xff\xff\xff\xff\x7f\x10\3Zoo"),  # the count of collected values
+    (b"\3\0\2\0\2\0", b"\3\2\2\0\2\0"),  # a row in doubt, which is no record
+    (b"\3\2\2\0", b"\3\2\2\2"),  # key fields, where there is no key
+], ids=["count", "row", "key"])
+def test_windows_that_make_no_sense_are_refused_even_with_a_right_checksum(weir, sound, damaged):
+    conf = pipeline('w = { use = "window"; size = "1m"; aggregate = { all = "collect(stop)"; }; };', source=TIMED)
+    feed(weir, conf, [{"ts": T0, "stop": "Zoo"}])
+    newest = checkpoints(weir)[-1]
+    newest.write_bytes(forged(newest.read_bytes(), sound, damaged))
+    assert "its windows cannot be read" in weir.run(exit=2).stderr

@@ -78,7 +78,7 @@ static void distinct_save(struct tape_writer *tape, const void *cell) {
 }
 
 static void distinct_load(struct tape_reader *tape, void *cell) {
-    size_t count = (size_t)tape_get_int(tape);
+    size_t count = tape_get_count(tape);
     set_reserve(tape->host, cell, count);
     while (count--)
         distinct_add(tape->host, cell, &(struct sample){.value = tape_get(tape)});
@@ -131,7 +131,7 @@ static void collect_save(struct tape_writer *tape, const void *cell) {
 }
 
 static void collect_load(struct tape_reader *tape, void *cell) {
-    for (int64_t left = tape_get_int(tape); left > 0; left--) {
+    for (size_t left = tape_get_count(tape); left > 0; left--) {
         struct sample sample = {.value = tape_get(tape)};
         sample.time = tape_get_int(tape);
         collect_add(tape->host, cell, &sample);
@@ -191,7 +191,7 @@ static void percentile_save(struct tape_writer *tape, const void *cell) {
 }
 
 static void percentile_load(struct tape_reader *tape, void *cell) {
-    for (int64_t left = tape_get_int(tape); left > 0; left--)
+    for (size_t left = tape_get_count(tape); left > 0; left--)
         reals_append(tape->host, cell, tape_get(tape).real);
 }
 

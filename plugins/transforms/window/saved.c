@@ -60,11 +60,14 @@ static void save_row(struct tape_writer *tape, const weir_row *row) {
     tape_put_int(tape, (int64_t)row->origin);
 }
 
-static weir_row load_row(struct tape_reader *tape) {
-    weir_row row = {.record = tape_get(tape).record};
-    row.time = tape_get_int(tape);
-    row.origin = (uint64_t)tape_get_int(tape);
-    return row_keep(tape->host, row);
+static bool load_row(struct tape_reader *tape, weir_row *row) {
+    weir_value record = tape_get(tape);
+    if (!tape_expect(tape, record.type == WEIR_RECORD))
+        return false;
+    *row = row_keep(tape->host, (weir_row){record.record});
+    row->time = tape_get_int(tape);
+    row->origin = (uint64_t)tape_get_int(tape);
+    return true;
 }
 
 static void save_doubts(struct tape_writer *tape, const struct stage *stage,
@@ -78,12 +81,12 @@ static void save_doubts(struct tape_writer *tape, const struct stage *stage,
 }
 
 static void load_doubts(struct tape_reader *tape, struct turn *turn, struct window *window) {
-    int64_t count = tape_get_int(tape);
+    size_t count = tape_get_count(tape);
     if (!count)
         return;
     struct doubts *doubts = window_doubts(turn, window);
-    while (count--)
-        *(weir_row *)list_add(tape->host, &doubts->rows, sizeof(weir_row)) = load_row(tape);
+    for (weir_row row; count-- && load_row(tape, &row);)
+        *(weir_row *)list_add(tape->host, &doubts->rows, sizeof row) = row;
     for (size_t i = 0; i < turn->stage->asker_count; i++)
         doubts->runs[i] = (size_t)tape_get_int(tape);
 }
@@ -171,9 +174,10 @@ static void save_backlog(struct tape_writer *tape, const struct stage *stage,
 
 static weir_status load_backlog(struct tape_reader *tape, struct turn *turn) {
     struct backlog *backlog = key_backlog(turn);
-    for (int64_t left = tape_get_int(tape); left > 0; left--) {
+    weir_row loaded;
+    for (size_t left = tape_get_count(tape); left > 0 && load_row(tape, &loaded); left--) {
         struct backlog_row *row = list_add(tape->host, &backlog->rows, sizeof *row);
-        row->held.row = load_row(tape);
+        row->held.row = loaded;
         row->held.arrived = tape_get_int(tape);
         row->watermark = tape_get_int(tape);
         row->arrival = backlog->arrivals++;
@@ -210,16 +214,17 @@ weir_status key_load(void *self, weir_host *host, void *state, weir_value saved)
     if (tape_get_int(&tape) != TAPE_VERSION)
         return weir_fail(host, "its windows were saved by another version of weir");
     key->open = true;
-    if (weir_is_true(tape_get(&tape)))
+    if (weir_is_true(tape_get(&tape)) && tape_expect(&tape, stage->key.count))
         key->fields = weir_allocate(host, fields_size(stage));
     for (size_t i = 0; key->fields && i < stage->key.count; i++)
         key->fields[i] = weir_keep(host, tape_get(&tape));
     key->event = load_alarm(&tape);
     key->quiet = load_alarm(&tape);
     struct turn turn = {self, host, key, &key->live};
-    if (load_timeline(&tape, &turn) != WEIR_OK)
+    if (load_timeline(&tape, &turn) != WEIR_OK ||
+        (weir_is_true(tape_get(&tape)) && load_backlog(&tape, &turn) != WEIR_OK))
         return WEIR_FATAL;
-    return weir_is_true(tape_get(&tape)) ? load_backlog(&tape, &turn) : WEIR_OK;
+    return tape.damaged ? weir_fail(host, "its windows cannot be read") : WEIR_OK;
 }
 
 static void close_all(struct turn turn) {
