@@ -1,18 +1,23 @@
 #include "bytes.h"
 
-/* The UTF-32LE mark begins with the UTF-16LE one, so it comes first. */
+#define WIDE(encoding) encoding "; set encoding = \"" encoding "\" on the source"
+
+/* How inputs begin that are no UTF-8 text. The UTF-32LE mark begins with the UTF-16LE one, so it
+ * comes first. */
 static const struct {
     weir_text mark;
-    const char *encoding;
-} wide_marks[] = {
-    {{"\xFF\xFE\0\0", 4}, "UTF-32"},
-    {{"\0\0\xFE\xFF", 4}, "UTF-32"},
-    {{"\xFF\xFE", 2}, "UTF-16"},
-    {{"\xFE\xFF", 2}, "UTF-16"},
+    const char *meaning;
+} marks[] = {
+    {{"\xFF\xFE\0\0", 4}, WIDE("UTF-32")},
+    {{"\0\0\xFE\xFF", 4}, WIDE("UTF-32")},
+    {{"\xFF\xFE", 2}, WIDE("UTF-16")},
+    {{"\xFE\xFF", 2}, WIDE("UTF-16")},
+    {{"PK\3\4", 4}, "a workbook or a zip archive; save its sheet as CSV, or unpack it"},
+    {{"\xD0\xCF\x11\xE0", 4}, "a workbook; save its sheet as CSV"},
 };
 
 enum {
-    WIDE_MARKS = sizeof wide_marks / sizeof *wide_marks
+    MARK_COUNT = sizeof marks / sizeof *marks
 };
 
 static bool begins_with(weir_text text, weir_text start) {
@@ -22,17 +27,16 @@ static bool begins_with(weir_text text, weir_text start) {
 bool may_become_bom(const weir_cut *cut) {
     if (cut->last)
         return false;
-    for (size_t i = 0; i < WIDE_MARKS; i++)
-        if (begins_with(wide_marks[i].mark, cut->bytes))
+    for (size_t i = 0; i < MARK_COUNT; i++)
+        if (begins_with(marks[i].mark, cut->bytes))
             return true;
     return begins_with(weir_str(UTF8_BOM), cut->bytes);
 }
 
-weir_status refuse_wide_text(weir_host *host, weir_text start) {
-    for (size_t i = 0; i < WIDE_MARKS; i++)
-        if (begins_with(start, wide_marks[i].mark))
-            return weir_fail(host, "the input is %s; set encoding = \"%s\" on the source",
-                             wide_marks[i].encoding, wide_marks[i].encoding);
+weir_status refuse_foreign_input(weir_host *host, weir_text start) {
+    for (size_t i = 0; i < MARK_COUNT; i++)
+        if (begins_with(start, marks[i].mark))
+            return weir_fail(host, "the input is %s", marks[i].meaning);
     return WEIR_OK;
 }
 

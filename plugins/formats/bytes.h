@@ -89,11 +89,12 @@ static inline size_t count_byte(const char *at, const char *end, char byte) {
     return count;
 }
 
-/* Whether too little of a stream has come to see if it starts with a byte-order mark. */
+/* Whether too little of a stream has come to see if it starts with a byte-order mark or the like.
+ */
 bool may_become_bom(const weir_cut *cut);
 
-/* Fails the run if a stream that starts with these bytes is UTF-16 or UTF-32. */
-weir_status refuse_wide_text(weir_host *host, weir_text start);
+/* Fails the run if a stream that starts with these bytes is UTF-16, UTF-32 or a workbook. */
+weir_status refuse_foreign_input(weir_host *host, weir_text start);
 
 /* Rejects a record that is too long or not UTF-8, and says whether it did. */
 bool reject_unreadable(weir_host *host, const weir_chunk *chunk, uint64_t origin, weir_text raw);

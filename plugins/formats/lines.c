@@ -32,7 +32,7 @@ static weir_status frame(void *self, weir_host *host, weir_cut *cut) {
     if (cut->layout.mode != BEGUN) {
         if (may_become_bom(cut))
             return WEIR_OK;
-        if (refuse_wide_text(host, cut->bytes) != WEIR_OK)
+        if (refuse_foreign_input(host, cut->bytes) != WEIR_OK)
             return WEIR_FATAL;
         start = skip_bom(start, end);
         cut->layout.mode = BEGUN;

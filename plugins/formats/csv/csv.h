@@ -13,12 +13,12 @@ struct csv {
     const char *separator, *decimal;
     int64_t header_line;
     weir_list columns;
-    bool header, excel, guard_formulas;
+    bool header, trim, excel, guard_formulas;
 
     char given_separator, given_decimal; /* 0 where the option is not set */
     char default_separator;
     bool reading, writing; /* both, in a transform */
-    bool endless;
+    bool endless, trim_given;
     bool grows;                     /* writing: a later record may add a column */
     const weir_shape *column_names; /* of `columns`, or NULL */
     weir_field **column_fields;
@@ -29,7 +29,8 @@ struct csv {
 struct csv_mode {
     char separator;
     uint8_t lost_place; /* enum csv_place, within a row that is too long */
-    uint16_t spare;
+    bool padded;        /* reading: blanks around a cell are no part of it */
+    uint8_t spare;
     uint32_t named; /* reading: the columns up to the last that has a name */
 };
 

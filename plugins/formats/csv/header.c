@@ -68,6 +68,20 @@ static bool same_names(const weir_shape *a, const weir_shape *b) {
     return a->count == b->count;
 }
 
+/* Whether it is typed as in `stop, line, n`, which its rows then are too. */
+static bool is_spaced(struct csv_header_row row) {
+    struct csv_text text = {text_end(row.text), true, .padded = true, .separator = row.separator};
+    struct csv_cell cell = csv_scan_cell(&text, row.text.data, row.text.data);
+    bool spaced = false;
+    while (cell.ending == CSV_SEPARATOR && cell.stop + 1 < text.end) {
+        spaced = cell.stop[1] == ' ';
+        if (!spaced)
+            break;
+        cell = csv_scan_cell(&text, row.text.data, cell.stop + 1);
+    }
+    return spaced;
+}
+
 /* For "%.*s": the start of UTF-8 text, in whole characters. */
 static int shown(weir_text text) {
     size_t size = text.size < SHOWN_BYTES ? text.size : SHOWN_BYTES;
@@ -78,6 +92,9 @@ static int shown(weir_text text) {
 
 static weir_status take_header(const struct csv *csv, weir_host *host, struct csv_header_row row,
                                weir_layout *layout) {
+    if (!csv->writing && memchr(row.text.data, '\0', row.text.size))
+        return weir_fail(host, "the CSV header holds NUL bytes; if it is UTF-16, set the source's "
+                               "`encoding`, such as \"UTF-16LE\"");
     if (!weir_is_utf8(host, row.text))
         return weir_fail(host, "the CSV header is " NOT_UTF8);
     size_t room = count_byte(row.text.data, text_end(row.text), row.separator) + 1;
@@ -102,7 +119,9 @@ static weir_status take_header(const struct csv *csv, weir_host *host, struct cs
                  "skipped %zu title row%s above the header %.*s (if not, set `header_line`)",
                  row.titles, row.titles == 1 ? "" : "s", shown(row.text), row.text.data);
     csv_set_header(host, layout, shape);
-    csv_set_mode(layout, (struct csv_mode){.separator = row.separator, .named = (uint32_t)named});
+    bool padded = csv->trim_given ? csv->trim : !csv->writing && is_spaced(row);
+    csv_set_mode(layout,
+                 (struct csv_mode){row.separator, .padded = padded, .named = (uint32_t)named});
     return WEIR_OK;
 }
 
@@ -125,14 +144,14 @@ static void assume_header(const struct csv *csv, weir_host *host, weir_cut *cut)
     const char *start = spells_columns(csv, host, row) ? text_end(row.text) : row.text.data;
     cut->skip = (size_t)(start - cut->bytes.data);
     csv_set_header(host, &cut->layout, csv->column_names);
-    csv_set_mode(&cut->layout,
-                 (struct csv_mode){.separator = row.separator, .named = csv->column_names->count});
+    csv_set_mode(&cut->layout, (struct csv_mode){row.separator, .padded = csv->trim,
+                                                 .named = csv->column_names->count});
 }
 
 weir_status csv_read_header(const struct csv *csv, weir_host *host, weir_cut *cut) {
     if (may_become_bom(cut) || (!csv->reading && !csv->header))
         return WEIR_OK;
-    if (refuse_wide_text(host, cut->bytes) != WEIR_OK)
+    if (refuse_foreign_input(host, cut->bytes) != WEIR_OK)
         return WEIR_FATAL;
     if (!csv->header) {
         assume_header(csv, host, cut);

@@ -32,6 +32,7 @@ static struct csv_text text_of(const struct csv *csv, const weir_layout *layout,
     bool hurried = csv->endless && columns > 1 && max_record > LIVE_REACH;
     return (struct csv_text){
         .end = text_end(bytes),
+        .padded = csv_mode_of(layout).padded,
         .separator = csv_mode_of(layout).separator,
         .columns = columns,
         .reach = hurried ? LIVE_REACH : max_record,
@@ -147,6 +148,8 @@ __attribute__((noinline)) static const char *read_any_cell(struct reader *reader
     row->not_utf8 |= !weir_is_utf8(reader->host, cell.text);
     if (cell.quoted)
         row->newlines += count_byte(cell.text.data, text_end(cell.text), '\n');
+    else if (reader->text.padded)
+        cell.text = trim_blanks(cell.text);
     *value = value_of(reader, csv_unquote(reader->host, cell));
     return cell.stop;
 }
@@ -168,7 +171,7 @@ static inline weir_value plain_value_of(struct reader *reader, weir_text text) {
 static inline const char *read_cell(struct reader *reader, struct view *view, const char *start,
                                     const char *at, struct row *row, weir_value *value) {
     if (!view->cells) {
-        if (at < reader->text.end)
+        if (at < reader->text.end && !reader->text.padded)
             *view =
                 view_from(at, reader->text.end, reader->text.separator, !reader->decimal_commas);
         if (!view->cells)

@@ -157,8 +157,10 @@ const char *csv_pass_row(const struct csv_text *text, const char *at, enum csv_p
             break;
         else if (*at == '"' && *place != CSV_IN_CELL)
             *place = CSV_IN_QUOTES;
-        else
-            *place = *at == text->separator ? CSV_AT_CELL : CSV_IN_CELL;
+        else if (*at == text->separator)
+            *place = CSV_AT_CELL;
+        else if (!text->padded || !is_blank(*at) || *place != CSV_AT_CELL)
+            *place = CSV_IN_CELL;
     }
     return at;
 }

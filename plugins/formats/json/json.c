@@ -62,7 +62,7 @@ static weir_status frame(void *self, weir_host *host, weir_cut *cut) {
     if (mode->style == JSON_UNSEEN) {
         if (!cut->bytes.size || may_become_bom(cut))
             return WEIR_OK;
-        if (refuse_wide_text(host, cut->bytes) != WEIR_OK)
+        if (refuse_foreign_input(host, cut->bytes) != WEIR_OK)
             return WEIR_FATAL;
         mode->style = JSON_UNDECIDED;
     }
