@@ -125,8 +125,11 @@ static int find_operand(lua_State *lua, weir_expression *expression, const char 
 static const token *find_fields(lua_State *lua, weir_expression *expression) {
     const token *tokens = expression->tokens;
     size_t count = 1;
-    while (tokens[count++].kind != TOKEN_EDGE)
-        continue;
+    while (tokens[count++].kind != TOKEN_EDGE) {
+        const char *flaw = token_flaw(vm_host(lua), &tokens[count - 1]);
+        if (flaw)
+            luaL_error(lua, "%s", flaw);
+    }
     token *resolved = lua_newuserdatauv(lua, count * sizeof *tokens, 0), *out = resolved;
     *out++ = tokens[0];
     for (const token *at = tokens + 1; at->kind != TOKEN_EDGE; at++, out++) {

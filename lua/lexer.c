@@ -33,6 +33,22 @@ bool tokens_mention(const token *tokens, const char *words) {
     return false;
 }
 
+static bool holds(weir_text text, const char *part) {
+    return memmem(text.data, text.size, part, strlen(part));
+}
+
+const char *token_flaw(weir_host *host, const token *candidate) {
+    weir_text text = candidate->text;
+    if (!weir_is_utf8(host, text) || !*text.data)
+        return "this is not UTF-8; save the file as UTF-8";
+    /* U+2000 to U+203F are typographers' punctuation. */
+    if ((candidate->kind == TOKEN_NAME || candidate->kind == TOKEN_NUMBER) &&
+        (holds(text, "\xE2\x80") || holds(text, "\u00A0") || holds(text, "\u2212")))
+        return "a curly quote, long dash or no-break space stands outside quotes; type it again in "
+               "a text editor";
+    return NULL;
+}
+
 static bool is_line_end(char byte) {
     return byte == '\n' || byte == '\r';
 }

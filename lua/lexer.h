@@ -31,6 +31,10 @@ bool token_in(const token *candidate, const char *words);
 /* Whether any token between the edges is. */
 bool tokens_mention(const token *tokens, const char *words);
 
+/* Why the token shows that its source was saved in another encoding or by a word processor, or NULL
+ * if it does not. Lua would take the former for other text, and name the latter only by a byte. */
+const char *token_flaw(weir_host *host, const token *candidate);
+
 /* Whether the token is a name that stands for a variable, rather than for a member. */
 static inline bool token_is_variable(const token *name) {
     return name->kind == TOKEN_NAME && !token_in(name - 1, ". :");

@@ -77,6 +77,20 @@ static const script_module *keep_module(script *loaded, const char *path) {
     return loaded->modules = module;
 }
 
+/* As luaL_loadbufferx(), for a chunk whose name begins with @. */
+static int load_source(lua_State *lua, weir_text source, const char *chunk) {
+    token *tokens = lex(source), *at = tokens;
+    const char *flaw = NULL;
+    while (!flaw && (++at)->kind != TOKEN_EDGE)
+        flaw = token_flaw(vm_host(lua), at);
+    int line = at->line;
+    free(tokens);
+    if (!flaw)
+        return luaL_loadbufferx(lua, source.data, source.size, chunk, "t");
+    lua_pushfstring(lua, "%s:%d: %s", chunk + 1, line, flaw);
+    return LUA_ERRSYNTAX;
+}
+
 int script_load_module(lua_State *lua, const char *path) {
     const script *loaded = vm_of(lua)->settings.script;
     const script_module *module = loaded->modules;
@@ -87,7 +101,7 @@ int script_load_module(lua_State *lua, const char *path) {
     if (!module)
         return luaL_loadfilex(lua, path, "t");
     const char *chunk = lua_pushfstring(lua, "@%s", path);
-    int status = luaL_loadbufferx(lua, module->source.data, module->source.size, chunk, "t");
+    int status = load_source(lua, module->source, chunk);
     lua_remove(lua, -2);
     return status;
 }
@@ -108,8 +122,7 @@ static void take_names(script *loaded, const char *path) {
 
 void script_run_top_level(lua_State *lua, const script *loaded) {
     vm_begin_call(vm_of(lua));
-    if (luaL_loadbufferx(lua, loaded->source.data, loaded->source.size, loaded->chunk, "t") !=
-        LUA_OK)
+    if (load_source(lua, loaded->source, loaded->chunk) != LUA_OK)
         lua_error(lua);
     lua_call(lua, 0, 1);
     if (lua_isfunction(lua, -1)) {

@@ -38,6 +38,22 @@ weir_text text_made_utf8(struct arena *arena, weir_text bytes) {
     return (weir_text){copy, (size_t)(out - copy)};
 }
 
+const char *text_lookalike(weir_text text) {
+    static const struct {
+        const char *name, *characters;
+    } kinds[] = {
+        {"a curly quote", "\u2018\u2019\u201A\u201C\u201D\u201E\u00AB\u00BB"},
+        {"a long dash", "\u2013\u2014\u2212"},
+        {"a no-break space", "\u00A0\u202F"},
+        {"an invisible character", "\u200B\u200E\u200F\u2060\uFEFF"},
+    };
+    size_t length = text.size ? utf8_length(text.data, text.data + text.size) : 0;
+    for (size_t i = 0; length && i < COUNT_OF(kinds); i++)
+        if (memmem(kinds[i].characters, strlen(kinds[i].characters), text.data, length))
+            return kinds[i].name;
+    return NULL;
+}
+
 size_t text_count_lines(weir_text text) {
     /* Blocks of a fixed size with a narrow counter, which compilers turn into vector code. */
     enum {
@@ -61,6 +77,11 @@ weir_text text_trimmed(weir_text text) {
     while (text.size && isspace((unsigned char)text.data[text.size - 1]))
         text.size--;
     return text;
+}
+
+weir_text text_without_bom(weir_text text) {
+    size_t size = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    return (weir_text){text.data + size, text.size - size};
 }
 
 int text_compare(weir_text a, weir_text b) {

@@ -27,8 +27,13 @@ static inline size_t utf8_length(const char *at, const char *end) {
 bool text_is_utf8(weir_text text);
 /* A copy in which each byte that is not UTF-8 reads \xNN. */
 weir_text text_made_utf8(struct arena *arena, weir_text bytes);
+/* What the character at the start is called, if it is one that a word processor or a web page puts
+ * for a plain one, or that cannot be seen: "a curly quote". Otherwise NULL. */
+const char *text_lookalike(weir_text text);
+
 size_t text_count_lines(weir_text text);
 weir_text text_trimmed(weir_text text);
+weir_text text_without_bom(weir_text text);
 int text_compare(weir_text a, weir_text b);
 bool text_ends_with(const char *text, const char *ending);
 /* The same in every run and on every machine. */

@@ -92,6 +92,19 @@ static bool block_comment(struct cursor *cursor) {
     return true;
 }
 
+/* The name of the first character that only looks like a plain one, or NULL. */
+static const char *lookalike_in(weir_text text) {
+    const char *name = NULL;
+    for (; text.size && !name; text.data++, text.size--)
+        name = text_lookalike(text);
+    return name;
+}
+
+static bool ends_word(const char *at) {
+    return strchr(" \t\r\n\f\"#=:;,(){}[]", *at) || strncmp(at, "//", 2) == 0 ||
+           strncmp(at, "/*", 2) == 0;
+}
+
 static bool string(struct cursor *cursor) {
     struct place start = cursor->place;
     const char *first = cursor->at;
@@ -107,8 +120,8 @@ static bool string(struct cursor *cursor) {
     weir_text text = {first, (size_t)(cursor->at - first)};
     if (!text_is_utf8(text))
         return MISTAKE_AT(cursor, start, "this text is not UTF-8; save the file as UTF-8");
-    if (memchr(first, '\n', text.size) && isalnum((unsigned char)*cursor->at))
-        return MISTAKE_AT(cursor, start, "a closing quote seems to be missing");
+    if (!ends_word(cursor->at) && (memchr(first, '\n', text.size) || lookalike_in(text)))
+        return MISTAKE_AT(cursor, start, "a closing quote seems to be missing, or is a curly one");
     if (!wants_value(cursor) && cursor->previous != TOKEN_STRING)
         return MISTAKE_AT(cursor, start,
                           cursor->previous == TOKEN_NAME
@@ -170,11 +183,15 @@ static bool bare_value(struct cursor *cursor, const char *word) {
 
 static bool word(struct cursor *cursor) {
     size_t size = 1;
-    while (!strchr(" \t\r\n\f\"#=:;,(){}[]", cursor->at[size]) &&
-           strncmp(cursor->at + size, "//", 2) != 0 && strncmp(cursor->at + size, "/*", 2) != 0)
+    while (!ends_word(cursor->at + size))
         size++;
     const char *text = arena_string(cursor->scan->arena, (weir_text){cursor->at, size});
     cursor->at += size;
+    const char *lookalike = lookalike_in(weir_str(text));
+    if (lookalike)
+        return MISTAKE(
+            cursor, "%s holds %s; type it again in a text editor. Text needs plain double quotes",
+            text, lookalike);
     return wants_value(cursor) ? bare_value(cursor, text) : name(cursor, text);
 }
 
@@ -251,6 +268,15 @@ static bool scan_all(struct cursor *cursor) {
     return true;
 }
 
+/* Makes CRLF and CR into LF, so that text over several lines does not depend on the editor. */
+static void unify_line_ends(char *text) {
+    char *out = text;
+    for (; *text; text++)
+        if (*text != '\r' || text[1] != '\n')
+            *out++ = *(*text == '\r' ? "\n" : text);
+    *out = '\0';
+}
+
 static bool include(struct scan *scan, const char *path, const struct cursor *from) {
     if (from && (from->includes == DEEPEST_INCLUDE || scan->lines.count > MOST_LINES))
         return MISTAKE(from, "@include nests over %d deep; does a file include itself?",
@@ -263,12 +289,12 @@ static bool include(struct scan *scan, const char *path, const struct cursor *fr
     if (scanned && strlen(buffer_string(&contents)) < contents.size)
         scanned = FAIL(scan->problem, "%s is not UTF-8 text; save it as UTF-8", path);
     if (scanned) {
+        unify_line_ends(contents.data);
         struct cursor cursor = {.scan = scan,
-                                .at = contents.data,
+                                .at = text_without_bom(weir_str(contents.data)).data,
                                 .path = path,
                                 .place.folder = path_folder(scan->arena, path),
                                 .includes = from ? from->includes + 1 : 0};
-        cursor.at += looking_at(&cursor, "\xEF\xBB\xBF") ? 3 : 0;
         scanned = scan_all(&cursor);
     } else if (from) {
         MISTAKE(from, "%s", scan->problem->text);

@@ -199,6 +199,12 @@ const char *catalog_install_hint(const struct nearest *nearest) {
 
 static void explain_absence(struct catalog *catalog, const struct wish *wish,
                             struct problem *problem) {
+    if (strpbrk(wish->use, "/.")) {
+        problem_set(problem,
+                    "there is no %s \"%s\"; a plugin's path ends in .lua or .so, in lower case",
+                    kind_name(wish->kind), wish->use);
+        return;
+    }
     struct wish other = *wish;
     for (other.kind = 0; (int)other.kind < KIND_COUNT; other.kind++) {
         if (catalog_try(catalog, &other, problem)) {

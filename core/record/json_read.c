@@ -1,16 +1,33 @@
 #include "record/json_read.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "record/json_scan.h"
+
+/* What people put in JSON that it does not allow, if that is at `at`; otherwise NULL. */
+static const char *common_slip(const struct json_reader *reader, const char *at) {
+    const char *before = at;
+    while (before > reader->start && before[-1] && strchr(" \t\r\n", before[-1]))
+        before--;
+    if ((*at == '}' || *at == ']') && before > reader->start && before[-1] == ',')
+        return "a trailing comma";
+    return *at == '/' || *at == '#' ? "a comment"
+           : *at == '\''            ? "a single quote"
+           : *at == '\0'            ? "a NUL, as in UTF-16"
+                                    : text_lookalike((weir_text){at, (size_t)(reader->end - at)});
+}
 
 /* The functions here take where to start and return where they ended, or NULL after refuse(). */
 
 __attribute__((cold)) static const char *refuse(struct json_reader *reader, const char *at,
                                                 const char *why) {
-    if (at >= reader->end)
+    if (at >= reader->end) {
         problem_set(reader->problem, "the JSON is cut off");
-    else
-        problem_set(reader->problem, "%s, at byte %td", why, at - reader->start + 1);
+        return NULL;
+    }
+    const char *slip = common_slip(reader, at);
+    problem_set(reader->problem, "%s, at byte %td%s%s", why, at - reader->start + 1,
+                slip ? "; there is " : "", slip ? slip : "");
     return NULL;
 }
 

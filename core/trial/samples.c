@@ -19,6 +19,9 @@ static bool add_objects(sample_list *samples, weir_value value, const char *wher
 bool samples_of_json(sample_list *samples, struct arena *arena, weir_text json, const char *path,
                      struct problem *problem) {
     struct json_reader reader = {&(struct shaper){0}, problem};
+    if (path && !text_is_utf8(json))
+        return FAIL(problem, "%s is not UTF-8 text; save it as UTF-8", path);
+    json = text_without_bom(json);
     const char *at = arena_string(arena, json), *end = at + json.size, *counted = at;
     bool sound = true;
     for (size_t line = 1; sound && (at += strspn(at, " \t\r\n")) < end;) {
