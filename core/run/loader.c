@@ -15,6 +15,8 @@ enum {
     MOST_RESTLESS_LOOKS = 8,
 };
 
+#define UNUSABLE_ROWS "%" PRIu64 " of its rows cannot be used; the first is %s"
+
 struct loader {
     struct collector collector;
     struct side_input *input;
@@ -107,10 +109,13 @@ static bool load(struct loader *loader, struct table_standard standard) {
     if (outcome >= OUTCOME_RETRY)
         loader->failure = engine->failure;
     else if (loader->errors > standard.most_errors || (loader->errors && !loader->rows))
-        problem_set(&loader->failure, "%s: %" PRIu64 " of its rows cannot be used; the first is %s",
-                    name, loader->errors, engine->accounts->first_error.text);
+        problem_set(&loader->failure, "%s: " UNUSABLE_ROWS, name, loader->errors,
+                    engine->accounts->first_error.text);
     else if (outcome == OUTCOME_ENDED && loader->rows < standard.least_rows)
         problem_set(&loader->failure, "%s: it has no rows", name);
+    else if (loader->errors && loader->rejects)
+        plan_log(loader->input->plan, LOG_WARNING, name, UNUSABLE_ROWS, loader->errors,
+                 engine->accounts->first_error.text);
     pilot_board(&loader->pilot, NULL);
     return outcome == OUTCOME_ENDED && !*loader->failure.text;
 }
