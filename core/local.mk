@@ -109,6 +109,7 @@ bin_PROGRAMS = weir
 weir_CPPFLAGS = $(CORE_CPPFLAGS)
 weir_LDADD = core/libadmin.la core/libnew.la core/libtrial.la core/libcore.la
 weir_SOURCES = \
+	core/cli/allocator.c \
 	core/cli/arguments.c core/cli/arguments.h \
 	core/cli/check.c \
 	core/cli/commands.h \

@@ -1,5 +1,5 @@
 /* Allocation that cannot fail: without memory weir exits, and the next run resumes from the last
- * checkpoint, as after any other crash. */
+ * checkpoint, as after any other crash. cli/allocator.c does the same for libraries. */
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 

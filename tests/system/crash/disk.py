@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
-def preload_shim(folder):
-    """Builds the shim, and gives the environment that loads it."""
+def preload_shim(folder, name="shim"):
+    """Builds a shim, and gives the environment that loads it."""
     subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O1", "-shared", "-fPIC", "-o", folder / "shim.so",
-                    Path(__file__).parent / "shim.c", "-ldl"], check=True)
+                    Path(__file__).parent / f"{name}.c", "-ldl"], check=True)
     return {"LD_PRELOAD": str(folder / "shim.so"),
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
 
