@@ -14,7 +14,7 @@ struct arena {
 };
 
 void *arena_extend(struct arena *arena, size_t size);
-/* Has an empty arena begin with memory that outlasts it, and is aligned to 8. */
+/* Has an arena go on in memory that outlasts it, and is aligned to 8. */
 void arena_borrow(struct arena *arena, char *memory, size_t size);
 void arena_free(struct arena *arena);
 

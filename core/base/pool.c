@@ -1,5 +1,13 @@
 #include "base/pool.h"
 
+#include <sys/mman.h>
+
+/* Large state is read all over, and with small pages most reads would first miss the TLB. */
+enum {
+    HUGE_PAGE = 2 << 20,
+    HUGE_FROM = 4 * HUGE_PAGE,
+};
+
 struct pool_block {
     struct pool_block *next, **link;
     char bytes[];
@@ -36,13 +44,23 @@ static struct pool_block *unlink_block(struct pool *pool, void *memory, size_t s
     return block;
 }
 
+static void *new_piece(struct pool *pool, size_t size) {
+    if (size >= pool->pieces.room && pool_size(pool) >= HUGE_FROM) {
+        struct pool_block *block = allocated(aligned_alloc(HUGE_PAGE, HUGE_PAGE));
+        madvise(block, HUGE_PAGE, MADV_HUGEPAGE); /* only a hint */
+        arena_borrow(&pool->pieces, link_block(pool, block, HUGE_PAGE), HUGE_PAGE - sizeof *block);
+    }
+    return arena_take(&pool->pieces, size);
+}
+
 void *pool_take(struct pool *pool, size_t size) {
     if (!is_piece(size))
         return link_block(pool, allocated(malloc(sizeof(struct pool_block) + size)), size);
     void **spare = &pool->spare[size_class(size)], *piece = *spare;
     if (!piece)
-        return arena_take(&pool->pieces, size_class(size) * 8);
+        return new_piece(pool, size_class(size) * 8);
     *spare = *(void **)piece;
+    __builtin_prefetch(*spare);
     return piece;
 }
 

@@ -12,7 +12,7 @@ enum {
 struct pool {
     struct arena pieces;
     void *spare[POOL_LARGEST_PIECE / 8 + 1]; /* a list for each size, in steps of 8 */
-    struct pool_block *blocks;               /* whatever is larger */
+    struct pool_block *blocks;               /* whatever is larger, and huge pages of pieces */
     size_t block_bytes;
 };
 

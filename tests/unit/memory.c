@@ -42,6 +42,25 @@ static void a_pool_keeps_contents_and_reuses_memory(void) {
     pool_free(&pool);
 }
 
+static void pieces_of_a_large_pool_do_not_overlap(void) {
+    enum {
+        COUNT = 60000
+    };
+    struct pool pool = {0};
+    struct piece *pieces = ARENA_NEW(&arena, struct piece, COUNT);
+    size_t total = 0, intact = 0;
+    for (size_t i = 0; i < COUNT; i++) {
+        size_t size = 1 + random_below(POOL_LARGEST_PIECE);
+        pieces[i] = (struct piece){memset(pool_take(&pool, size), (int)i, size), size};
+        total += size;
+    }
+    for (size_t i = 0; i < COUNT; i++)
+        intact += is_filled(pieces[i], i);
+    CU_ASSERT_EQUAL(intact, COUNT);
+    CU_ASSERT(pool_size(&pool) >= total && pool_size(&pool) < total / 4 * 5);
+    pool_free(&pool);
+}
+
 #define IS_LESS(a, b) (*(a) < *(b))
 DEFINE_HEAP(least, size_t, IS_LESS)
 
@@ -87,6 +106,7 @@ static void a_shape_too_large_to_last_is_copied_with_its_record(void) {
 CU_TestInfo memory_tests[] = {
     TEST(pieces_of_an_arena_do_not_overlap),
     TEST(a_pool_keeps_contents_and_reuses_memory),
+    TEST(pieces_of_a_large_pool_do_not_overlap),
     TEST(a_heap_gives_the_least_first),
     TEST(a_kept_value_outlives_its_original),
     TEST(a_shape_too_large_to_last_is_copied_with_its_record),
