@@ -13,6 +13,7 @@ struct hold {
 struct holds {
     struct hold *heap; /* from 1 to `count` */
     size_t count, capacity;
+    size_t removed; /* of `count` */
 };
 
 /* Adds or moves a hold; WEIR_TIME_END removes it. `place` is the holder's, which starts as 0 and
