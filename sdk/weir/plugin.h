@@ -266,8 +266,8 @@ struct weir_plugin {
     /* Format: sees all rows in order before they are encoded, and updates the layout. */
     weir_status (*survey)(void *self, weir_host *host, weir_layout *layout, const weir_row *rows,
                           size_t count);
-    /* Format: for each row, writes bytes and calls weir_end_row(), or rejects it. Rows go to any
-     * instance. */
+    /* Format: for each row, writes bytes and calls weir_end_row(), or rejects it, which takes
+     * those bytes back. Rows go to any instance. */
     weir_status (*encode)(void *self, weir_host *host, const weir_layout *layout,
                           const weir_row *rows, size_t count);
     /* Format: writes the bytes that begin a file. */

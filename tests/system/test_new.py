@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from harness import pipeline
+
 OUTPUT = {
     "source": "".join(f'{{"n":{n},"square":{n * n}}}\n' for n in range(1, 6)),
     "transform": "".join(f'{{"n":{n},"distance":{n * 1500}}}\n' for n in range(1, 4)),
@@ -35,6 +37,15 @@ def test_the_format_sets_bad_lines_aside(weir, language):
     weir.write("my-plugin/doors.txt", "no pairs\r\n\r\nboarded=2 alighted=1")
     assert weir.command("run", conf, exit=3).stdout == "boarded=2 alighted=1 net=1\n"
     assert [entry["raw"] for entry in weir.records("my-plugin/pipeline.state/rejected.jsonl")] == ["no pairs"]
+
+
+@pytest.mark.parametrize("language", ["c", "lua"])
+def test_the_format_writes_nothing_of_a_record_with_a_separator(weir, language):
+    make_plugin(weir, "format", language)
+    plugin = "./my-plugin/my-plugin." + {"c": "so", "lua": "lua"}[language]
+    weir.write("in.jsonl", '{"a":1}\n{"a":2,"b":"x y"}\n{"a":3,"b=":1}\n{"a":"4=4","b":""}\n{"a":"5\\n"}\n')
+    weir.write("words.conf", pipeline(sink=f'format = "{plugin}";', input="in.jsonl", output="-"))
+    assert weir.command("run", "words.conf", exit=3).stdout == "a=1\na=4=4 b=\n"
 
 
 def test_the_c_transform_takes_40_lines_at_most(weir):

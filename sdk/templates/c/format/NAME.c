@@ -10,11 +10,11 @@ static weir_text take_until(weir_text *text, char mark) {
     return taken;
 }
 
-static bool holds_any(weir_text text, const char *marks) {
-    for (; text.size && *marks; marks++)
-        if (memchr(text.data, *marks, text.size))
-            return true;
-    return false;
+static size_t count_of(weir_text text, char mark) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++)
+        count += text.data[i] == mark;
+    return count;
 }
 
 /* Tells the host how many of the bytes are whole lines. It offers the rest again. */
@@ -32,14 +32,15 @@ static weir_status frame(void *self, weir_host *host, weir_cut *cut) {
 
 /* NULL if a word is no pair. The values point into the line. */
 static const weir_record *parse(weir_host *host, weir_text line) {
-    size_t most = line.size / 2 + 1, count = 0;
+    size_t most = count_of(line, ' ') + 1, count = 0;
     weir_text *names = weir_scratch(host, most * sizeof *names);
     weir_value *values = weir_scratch(host, most * sizeof *values);
     for (; line.size; count++) {
         weir_text word = take_until(&line, ' ');
-        if (!holds_any(word, "="))
-            return NULL;
+        size_t size = word.size;
         names[count] = take_until(&word, '=');
+        if (names[count].size == size)
+            return NULL;
         values[count] = weir_string(word);
     }
     weir_record *record = weir_record_new(host, weir_shape_of(host, names, count));
@@ -64,30 +65,37 @@ static weir_status decode(void *self, weir_host *host, const weir_chunk *chunk) 
     return WEIR_OK;
 }
 
-static bool fits_a_line(weir_host *host, const weir_record *record) {
-    for (size_t i = 0; i < record->shape->count; i++)
-        if (holds_any(record->shape->names[i], "= \r\n") ||
-            holds_any(weir_to_text(host, record->values[i]), " \r\n"))
+/* Writes a word and `mark`. False if the word holds that mark, a space or a line end. */
+static bool write_word(weir_host *host, weir_text word, char mark) {
+    char *out = weir_room(host, word.size + 1);
+    for (size_t i = 0; i < word.size; i++) {
+        char byte = *out++ = word.data[i];
+        if (byte == mark || byte == ' ' || byte == '\r' || byte == '\n')
             return false;
+    }
+    *out++ = mark;
+    weir_wrote(host, out);
+    return true;
+}
+
+static bool write_line(weir_host *host, const weir_record *record) {
+    size_t count = record->shape->count;
+    for (size_t i = 0; i < count; i++)
+        if (!write_word(host, record->shape->names[i], '=') ||
+            !write_word(host, weir_to_text(host, record->values[i]), i + 1 < count ? ' ' : '\n'))
+            return false;
+    if (!count)
+        weir_write(host, weir_str("\n"));
     return true;
 }
 
 static weir_status encode(void *self, weir_host *host, const weir_layout *layout,
                           const weir_row *rows, size_t count) {
     for (const weir_row *row = rows; row < rows + count; row++) {
-        const weir_record *record = row->record;
-        if (!fits_a_line(host, record)) {
+        if (write_line(host, row->record))
+            weir_end_row(host, row);
+        else /* this takes back what was written of it */
             weir_reject(host, row, "a name or value holds a separator");
-            continue;
-        }
-        for (size_t i = 0; i < record->shape->count; i++) {
-            weir_write(host, weir_str(i ? " " : ""));
-            weir_write(host, record->shape->names[i]);
-            weir_write(host, weir_str("="));
-            weir_write(host, weir_to_text(host, record->values[i]));
-        }
-        weir_write(host, weir_str("\n"));
-        weir_end_row(host, row);
     }
     return WEIR_OK;
 }
