@@ -50,6 +50,7 @@ core_libcore_la_SOURCES = \
 	core/store/frame.h \
 	core/store/vault.c core/store/vault.h \
 	core/state/export.c core/state/export.h \
+	core/state/queue.c core/state/queue.h \
 	core/state/reorder.c core/state/reorder.h \
 	core/state/snapshot.c core/state/snapshot.h \
 	core/state/spill.c core/state/spill.h \

@@ -15,6 +15,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/memory.c \
 	tests/unit/number.c \
 	tests/unit/pack.c \
+	tests/unit/queue.c \
 	tests/unit/table.c \
 	tests/unit/text.c \
 	tests/unit/time.c

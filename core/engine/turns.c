@@ -96,7 +96,7 @@ void turns_release(struct lane *lane, const weir_held *held) {
 
 static void release_next(struct lane *lane) {
     struct store *store = lane->store;
-    struct held *held = reorder_take(store);
+    struct held *held = reorder_take(store, lane->watermark);
     if (!held)
         return;
     if (lane->count > 1)
@@ -109,10 +109,10 @@ static void release_next(struct lane *lane) {
     end_turn(lane);
 }
 
-static void fire_next(struct lane *lane, weir_clock clock) {
+static void fire_next(struct lane *lane, weir_clock clock, int64_t now) {
     struct store *store = lane->store;
     struct turn *turn = &lane->context->turn;
-    struct timer timer = timers_take(store, clock);
+    struct timer timer = timers_take(store, clock, now);
     bool event = clock == WEIR_EVENT_CLOCK;
     if (lane->count > 1)
         set_moment(lane, time_plus(timer.time, event ? lane->yield : 0), UINT64_MAX,
@@ -142,7 +142,7 @@ static bool catch_up(struct lane *lane) {
             row - lane->yield <= timers_next(&store->timers, WEIR_EVENT_CLOCK))
             release_next(lane);
         else
-            fire_next(lane, WEIR_EVENT_CLOCK);
+            fire_next(lane, WEIR_EVENT_CLOCK, lane->watermark);
     }
     return true;
 }
@@ -156,7 +156,7 @@ bool turns_fire_clocks(struct lane *lane, int64_t wall, int64_t quiet) {
         lane->events = GREATER(lane->moment.event, events + (wall_due ? 1 : 2));
         bool going = may_go_on(lane);
         if (going && turns_are_caught_up(lane))
-            fire_next(lane, wall_due ? WEIR_WALL_CLOCK : WEIR_QUIET_CLOCK);
+            fire_next(lane, wall_due ? WEIR_WALL_CLOCK : WEIR_QUIET_CLOCK, wall_due ? wall : quiet);
         going = going && catch_up(lane);
         lane->events = events;
         if (!going)

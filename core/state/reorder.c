@@ -1,6 +1,6 @@
 #include "state/reorder.h"
 
-#include "base/heap.h"
+#include "io/clock.h"
 #include "record/value.h"
 #include "state/spill.h"
 
@@ -9,14 +9,14 @@ enum {
     WIDEST_WHEEL = 1 << 16,
 };
 
-static inline bool far_before(const struct far_row *a, const struct far_row *b) {
-    return a->time < b->time || (a->time == b->time && a->sequence < b->sequence);
+static inline bool comes_before(const struct appointment *a, const struct appointment *b) {
+    return a->time < b->time || (a->time == b->time && a->rank[0] < b->rank[0]);
 }
 
-DEFINE_HEAP(far, struct far_row, far_before)
-
-static struct far_row far_row_of(struct held *held) {
-    return (struct far_row){held->public.row.time, held->sequence, held};
+/* Loading a checkpoint can leave a withdrawn row with the sequence of one that is held. */
+static struct appointment appointment_of(struct held *held) {
+    return (struct appointment){
+        held->public.row.time, {held->sequence, (uintptr_t)held}, .held = held};
 }
 
 void reorder_init(struct reorder *reorder, int64_t out_of_order) {
@@ -28,12 +28,12 @@ void reorder_init(struct reorder *reorder, int64_t out_of_order) {
 void reorder_free(struct reorder *reorder) {
     free(reorder->wheel);
     free(reorder->occupied);
-    free(reorder->far.items);
+    queue_free(&reorder->far);
     spill_free(reorder->spill);
 }
 
 size_t reorder_size(const struct reorder *reorder) {
-    return reorder->far.capacity * sizeof(struct far_row);
+    return queue_size(&reorder->far);
 }
 
 static size_t slot_of(const struct reorder *reorder, int64_t time) {
@@ -85,11 +85,25 @@ static struct held *wheel_take(struct reorder *reorder) {
     return held;
 }
 
-static struct held *far_take(struct reorder *reorder) {
-    struct held *held = reorder->far.items->held;
-    *reorder->far.items = reorder->far.items[--reorder->far.count];
-    far_sink(reorder->far.items, reorder->far.count);
-    __builtin_prefetch(reorder->far.items->held);
+/* First a row, and later what it points to. */
+__attribute__((always_inline)) static inline void prefetch(const struct queue *queue) {
+    const struct appointment *far = queue_ahead(queue, 8), *near = queue_ahead(queue, 4);
+    if (!far) {
+        __builtin_prefetch(queue->first ? queue->first->held : NULL);
+        return;
+    }
+    for (size_t line = 0; line < 6; line++)
+        __builtin_prefetch((const char *)far->held + line * CACHE_LINE);
+    __builtin_prefetch(near->held->entry);
+    __builtin_prefetch(near->held->earlier);
+    __builtin_prefetch(near->held->later);
+}
+
+static struct held *far_take(struct reorder *reorder, int64_t until) {
+    queue_expect(&reorder->far, until);
+    struct held *held = reorder->far.first->held;
+    queue_drop_first(&reorder->far);
+    prefetch(&reorder->far);
     reorder->far_size -= held->size;
     return held;
 }
@@ -119,8 +133,7 @@ void reorder_hold(struct store *store, const weir_held *row, uint64_t sequence, 
     if ((uint64_t)time - (uint64_t)watermark < reorder->span) {
         wheel_add(reorder, held);
     } else {
-        VECTOR_PUSH(reorder->far) = far_row_of(held);
-        far_rise(reorder->far.items, reorder->far.count);
+        queue_add(&reorder->far, appointment_of(held));
         reorder->far_size += held->size;
     }
     reorder->first = LESSER(reorder->first, time);
@@ -138,8 +151,8 @@ void reorder_withdraw(struct store *store, struct held *held) {
 void reorder_find_first(struct reorder *reorder) {
     const struct spilled_row *spilled = reorder->spill ? spill_peek(reorder->spill) : NULL;
     reorder->first = reorder->wheel_first;
-    if (reorder->far.count)
-        reorder->first = LESSER(reorder->first, reorder->far.items->time);
+    if (reorder->far.first)
+        reorder->first = LESSER(reorder->first, reorder->far.first->time);
     if (spilled)
         reorder->first = LESSER(reorder->first, spilled->saved.held.row.time);
 }
@@ -147,8 +160,8 @@ void reorder_find_first(struct reorder *reorder) {
 void reorder_spill(struct store *store) {
     struct reorder *reorder = &store->reorder;
     spill_begin_run(reorder->spill);
-    while (reorder->far.count) {
-        struct held *held = far_take(reorder);
+    while (reorder->far.first) {
+        struct held *held = far_take(reorder, WEIR_TIME_END);
         struct entry *entry = held->entry;
         if (entry) {
             spill_add(reorder->spill, entry_key(entry), held);
@@ -169,18 +182,18 @@ static struct held *take_spilled(struct store *store, const struct spilled_row *
     return held;
 }
 
-struct held *reorder_take(struct store *store) {
+struct held *reorder_take(struct store *store, int64_t watermark) {
     struct reorder *reorder = &store->reorder;
-    struct far_row near =
-        reorder->wheel_count ? far_row_of(wheel_peek(reorder)) : (struct far_row){WEIR_TIME_END};
-    bool is_far = reorder->far.count && far_before(reorder->far.items, &near);
+    struct appointment near = reorder->wheel_count ? appointment_of(wheel_peek(reorder))
+                                                   : (struct appointment){WEIR_TIME_END};
+    bool is_far = reorder->far.first && comes_before(reorder->far.first, &near);
     const struct spilled_row *spilled = reorder->spill ? spill_peek(reorder->spill) : NULL;
     if (spilled &&
-        far_before(&(struct far_row){spilled->saved.held.row.time, spilled->saved.sequence},
-                   is_far ? reorder->far.items : &near))
+        comes_before(&(struct appointment){spilled->saved.held.row.time, {spilled->saved.sequence}},
+                     is_far ? reorder->far.first : &near))
         return take_spilled(store, spilled);
 
-    struct held *held = is_far ? far_take(reorder) : wheel_take(reorder);
+    struct held *held = is_far ? far_take(reorder, time_plus(watermark, 1)) : wheel_take(reorder);
     reorder_find_first(reorder);
     if (!held->entry) {
         reorder_discard(store, held);
@@ -196,9 +209,9 @@ void reorder_discard(struct store *store, struct held *held) {
 }
 
 static int compare_rows(const void *a, const void *b) {
-    struct far_row left = far_row_of(*(struct held *const *)a);
-    struct far_row right = far_row_of(*(struct held *const *)b);
-    return far_before(&right, &left) - far_before(&left, &right);
+    struct appointment left = appointment_of(*(struct held *const *)a);
+    struct appointment right = appointment_of(*(struct held *const *)b);
+    return comes_before(&right, &left) - comes_before(&left, &right);
 }
 
 struct held **reorder_rows(struct store *store, size_t *count) {

@@ -20,18 +20,7 @@ static bool timer_equal(const struct timer *a, const struct timer *b) {
     return a->time == b->time && a->member == b->member && a->tag == b->tag;
 }
 
-static inline bool appointment_before(const struct appointment *a, const struct appointment *b) {
-    if (a->time != b->time)
-        return a->time < b->time;
-    if (a->prefix[0] != b->prefix[0])
-        return a->prefix[0] < b->prefix[0];
-    if (a->prefix[1] != b->prefix[1])
-        return a->prefix[1] < b->prefix[1];
-    return text_compare(entry_key(a->entry), entry_key(b->entry)) < 0;
-}
-
 DEFINE_HEAP(list, struct timer, timer_before)
-DEFINE_HEAP(queue, struct appointment, appointment_before)
 
 /* An entry has an appointment for its first timer, and may have ones for later timers too. */
 static void appoint(struct store *store, struct entry *entry, weir_clock clock,
@@ -40,10 +29,8 @@ static void appoint(struct store *store, struct entry *entry, weir_clock clock,
     weir_text key = entry_key(entry);
     uint64_t prefix[2] = {0};
     put_bytes((char *)prefix, key.data, LESSER(key.size, sizeof prefix));
-    __auto_type queue = &store->timers.queues[clock];
-    VECTOR_PUSH(*queue) =
-        (struct appointment){timer->time, {be64toh(prefix[0]), be64toh(prefix[1])}, entry};
-    queue_rise(queue->items, queue->count);
+    queue_add(&store->timers.queues[clock],
+              (struct appointment){timer->time, {be64toh(prefix[0]), be64toh(prefix[1])}, {entry}});
     entry_agenda(store, entry)->pins++;
 }
 
@@ -101,22 +88,39 @@ void timers_set_for_all(struct store *store, weir_clock clock, int64_t time) {
 
 /* Leaves an appointment first that is for its entry's first timer. */
 static void drop_stale(struct store *store, weir_clock clock) {
-    __auto_type queue = &store->timers.queues[clock];
-    while (queue->count) {
-        struct entry *entry = queue->items->entry;
+    struct queue *queue = &store->timers.queues[clock];
+    while (queue->first) {
+        struct entry *entry = queue->first->entry;
         struct agenda *agenda = entry_agenda(store, entry);
         const struct timer_list *list = &agenda->timers[clock];
-        if (list->count && list->items->time == queue->items->time)
+        if (list->count && list->items->time == queue->first->time)
             return;
-        *queue->items = queue->items[--queue->count];
-        queue_sink(queue->items, queue->count);
+        queue_drop_first(queue);
         agenda->pins--;
         store_tidy(store, entry);
     }
 }
 
-struct timer timers_take(struct store *store, weir_clock clock) {
-    struct entry *entry = store->timers.queues[clock].items->entry;
+/* First an entry and what was allocated with it, and later what it points to. */
+__attribute__((always_inline)) static inline void prefetch(const struct store *store,
+                                                           const struct queue *queue) {
+    const struct appointment *far = queue_ahead(queue, 8), *near = queue_ahead(queue, 4);
+    if (!far)
+        return;
+    for (int line = -1; line < 6; line++)
+        __builtin_prefetch((const char *)far->entry + line * CACHE_LINE);
+    const struct group *group = &store->groups[near->entry->group];
+    __builtin_prefetch(entry_agenda(store, near->entry));
+    __builtin_prefetch(&group->slots[near->entry->hash & group->mask]);
+    if (near->entry->change)
+        __builtin_prefetch(&group->changes.items[near->entry->change - 1]);
+}
+
+struct timer timers_take(struct store *store, weir_clock clock, int64_t now) {
+    struct queue *queue = &store->timers.queues[clock];
+    queue_expect(queue, now);
+    prefetch(store, queue);
+    struct entry *entry = queue->first->entry;
     store_enter(store, entry);
     store_change(store, entry);
     struct timer_list *list = &entry_agenda(store, entry)->timers[clock];
@@ -147,13 +151,13 @@ void timers_settle(struct store *store) {
 }
 
 size_t timers_size(const struct timers *timers) {
-    size_t count = 0;
+    size_t size = 0;
     for (int clock = 0; clock < CLOCK_COUNT; clock++)
-        count += timers->queues[clock].capacity;
-    return count * sizeof(struct appointment);
+        size += queue_size(&timers->queues[clock]);
+    return size;
 }
 
 void timers_free(struct timers *timers) {
     for (int clock = 0; clock < CLOCK_COUNT; clock++)
-        free(timers->queues[clock].items);
+        queue_free(&timers->queues[clock]);
 }

@@ -4,9 +4,8 @@
 
 #include <weir/plugin.h>
 
-#include "base/memory.h"
+#include "state/queue.h"
 
-struct entry;
 struct store;
 
 enum {
@@ -26,21 +25,16 @@ struct timer_list {
     uint32_t count, capacity;
 };
 
-struct appointment {
-    int64_t time;
-    uint64_t prefix[2]; /* of the key, so that a comparison seldom needs the entry */
-    struct entry *entry;
-};
-
 struct timers {
-    VECTOR(struct appointment) queues[CLOCK_COUNT];
+    struct queue queues[CLOCK_COUNT]; /* ranked by the start of the key */
 };
 
 void timers_set(struct store *store, struct entry *entry, weir_clock clock, struct timer timer);
 /* For each key in which the family's head has state. */
 void timers_set_for_all(struct store *store, weir_clock clock, int64_t time);
-/* Removes the next timer, by time and then key, and makes its entry current. There must be one. */
-struct timer timers_take(struct store *store, weir_clock clock);
+/* Removes the next timer, by time and then key, and makes its entry current. There must be one.
+ * Those up to `now` are expected to follow. */
+struct timer timers_take(struct store *store, weir_clock clock, int64_t now);
 /* Removes all of an entry's timers. */
 void timers_clear(struct store *store, struct entry *entry);
 /* After timers_clear(), and before anything is asked of the queues. */
@@ -51,12 +45,12 @@ void timers_free(struct timers *timers);
 
 /* Whether a timer is set for `time` or before. */
 static inline bool timers_due(const struct timers *timers, weir_clock clock, int64_t time) {
-    return timers->queues[clock].count && timers->queues[clock].items->time <= time;
+    return timers->queues[clock].first && timers->queues[clock].first->time <= time;
 }
 
 /* WEIR_TIME_END if there is none. */
 static inline int64_t timers_next(const struct timers *timers, weir_clock clock) {
-    return timers->queues[clock].count ? timers->queues[clock].items->time : WEIR_TIME_END;
+    return timers->queues[clock].first ? timers->queues[clock].first->time : WEIR_TIME_END;
 }
 
 #endif

@@ -17,6 +17,7 @@
     X(memory)                                                                                      \
     X(number)                                                                                      \
     X(pack)                                                                                        \
+    X(queue)                                                                                       \
     X(table)                                                                                       \
     X(text)                                                                                        \
     X(time)
