@@ -15,6 +15,7 @@ include sdk/local.mk
 include lua/local.mk
 include core/local.mk
 include core/admin/local.mk
+include core/cluster/local.mk
 include core/http/local.mk
 include core/isolate/local.mk
 include core/table/local.mk

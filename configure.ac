@@ -35,7 +35,7 @@ AC_DEFUN([WEIR_OPTIONAL], [
     [have_$1=no; AC_MSG_WARN([without $2, $3 will not be built])])
   AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
 WEIR_OPTIONAL([KAFKA], [rdkafka >= 2.0], [kafka])
-WEIR_OPTIONAL([NATS], [libnats >= 3.4], [nats])
+WEIR_OPTIONAL([NATS], [libnats >= 3.4], [nats and cluster mode])
 WEIR_OPTIONAL([MQTT], [libmosquitto >= 2.0], [mqtt])
 WEIR_OPTIONAL([MICROHTTPD], [libmicrohttpd >= 0.9.75 gnutls >= 3.6], [the http source and the web page])
 WEIR_OPTIONAL([SQLITE], [sqlite3 >= 3.35], [sqlite])

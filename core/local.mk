@@ -71,6 +71,7 @@ core_libcore_la_SOURCES = \
 	core/engine/gauge.c core/engine/gauge.h \
 	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/intake.c core/engine/intake.h \
+	core/engine/key.h \
 	core/engine/keyed.c core/engine/keyed.h \
 	core/engine/keying.c core/engine/keying.h \
 	core/engine/labels.c core/engine/labels.h \
@@ -108,11 +109,12 @@ core_libcore_la_SOURCES = \
 
 bin_PROGRAMS = weir
 weir_CPPFLAGS = $(CORE_CPPFLAGS)
-weir_LDADD = core/libadmin.la core/libnew.la core/libtrial.la core/libcore.la
+weir_LDADD = core/libadmin.la core/libcluster.la core/libnew.la core/libtrial.la core/libcore.la
 weir_SOURCES = \
 	core/cli/allocator.c \
 	core/cli/arguments.c core/cli/arguments.h \
 	core/cli/check.c \
+	core/cli/cluster.c \
 	core/cli/commands.h \
 	core/cli/main.c \
 	core/cli/plugins.c \

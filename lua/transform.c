@@ -28,7 +28,7 @@ static weir_status configure(void *data, weir_host *host, weir_setup *setup) {
         setup->traits &= ~(uint32_t)WEIR_ORDERED;
     if (self->states.sole && self->parallel) {
         self->stateless = "with `parallel = true`; give the stage a `key` instead";
-        setup->traits |= self->waits ? 0 : WEIR_PARALLEL;
+        setup->traits |= self->waits ? WEIR_DIVISIBLE : WEIR_PARALLEL;
     }
     for (size_t i = 0; i < loaded->port_count; i++)
         weir_port(host, loaded->ports[i]);

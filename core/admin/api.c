@@ -28,14 +28,6 @@ struct inquiry {
     const struct stage *stage;
 };
 
-weir_value json_value(struct arena *arena, weir_text text) {
-    struct json_reader reader = {&(struct shaper){0}, &(struct problem){""}};
-    weir_value value;
-    size_t taken = json_read(&reader, arena, arena_text(arena, text), &value);
-    json_reader_free(&reader);
-    return taken && taken == text.size ? value : weir_absent();
-}
-
 static const char *parameter(const struct inquiry *inquiry, const char *name) {
     return inquiry->question->parameter(inquiry->question, name);
 }

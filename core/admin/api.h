@@ -10,7 +10,4 @@ struct answer api_answer_for(struct tenant *const *tenants, size_t count,
 /* An answerer for all of a house's. */
 struct answer api_answer(void *house, const struct question *question);
 
-/* A copy of the text as a value; WEIR_ABSENT unless it is JSON. */
-weir_value json_value(struct arena *arena, weir_text text);
-
 #endif

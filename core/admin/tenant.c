@@ -145,9 +145,10 @@ bool tenant_is_stale(struct tenant *tenant, bool settled) {
 }
 
 /* The version before cannot go on from another's checkpoint. */
-static void on_checkpoint(void *data) {
+static bool on_checkpoint(void *data, struct problem *problem) {
     struct tenant *tenant = data;
     drop(&tenant->former);
+    return true;
 }
 
 /* Under the lock. Whether a stop that should have drained the run was overtaken by a reload. */
@@ -220,11 +221,34 @@ static enum outcome run_versions(struct tenant *tenant) {
     return outcome;
 }
 
+static void set_worker(struct tenant *tenant, struct worker *worker) {
+    pthread_mutex_lock(&tenant->lock);
+    tenant->worker = worker;
+    pthread_mutex_unlock(&tenant->lock);
+}
+
+static enum outcome run_in_cluster(struct tenant *tenant) {
+    enum outcome outcome;
+    struct worker *worker =
+        worker_open(&tenant->run, &tenant->terms->cluster, &tenant->stamps, &outcome);
+    if (!worker)
+        return outcome;
+    set_worker(tenant, worker);
+    struct control *control = control_start(tenant, worker_folder(worker));
+    outcome = worker_run(worker);
+    control_stop(control);
+    set_worker(tenant, NULL);
+    worker_close(worker);
+    return outcome;
+}
+
 static void *live(void *data) {
     struct tenant *tenant = data;
     struct run *run = &tenant->run;
     int64_t began = clock_steady();
-    enum outcome outcome = run_open(run) ? run_versions(tenant) : OUTCOME_FAILED;
+    enum outcome outcome = tenant->terms->cluster.urls ? run_in_cluster(tenant)
+                           : run_open(run)             ? run_versions(tenant)
+                                                       : OUTCOME_FAILED;
     log_sum_up(&tenant->monitor.book, true);
     tenant->terms->report(run, outcome, clock_steady() - began);
     pthread_mutex_lock(&tenant->lock);
@@ -289,6 +313,8 @@ void tenant_leave(struct tenant *tenant) {
 
 const char *tenant_status(const struct tenant *tenant, struct engine *engine) {
     static const char *const names[] = {"invalid", "starting", "ended", "stopped", "failed"};
+    if (tenant->worker && worker_is_running(tenant->worker))
+        return "running";
     if (!is_active(tenant) || !engine)
         return names[tenant->status];
     pthread_mutex_lock(&engine->lock);

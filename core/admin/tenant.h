@@ -2,8 +2,7 @@
 #ifndef ADMIN_TENANT_H
 #define ADMIN_TENANT_H
 
-#include "io/stamps.h"
-#include "run/run.h"
+#include "cluster/worker.h"
 
 enum status {
     STATUS_INVALID, /* no version has been valid */
@@ -25,6 +24,7 @@ struct terms {
     bool shared;  /* there may be several */
     /* On the tenant's thread, when it has stopped for good or until an edit. */
     void (*report)(const struct run *run, enum outcome outcome, int64_t elapsed);
+    struct cluster_terms cluster;
     /* The same, once its status says so. */
     void (*finished)(struct terms *terms);
 };
@@ -45,9 +45,10 @@ struct tenant {
     /* For the run's thread: the version to go back to, until the present one takes a checkpoint. */
     struct plan *former;
 
-    pthread_mutex_t lock; /* for the rest; it comes before the pilot's */
-    struct run run;       /* its `plan` is NULL while the status is STATUS_INVALID */
-    struct plan *next;    /* a version that waits for the run to stop */
+    pthread_mutex_t lock;  /* for the rest; it comes before the pilot's */
+    struct run run;        /* its `plan` is NULL while the status is STATUS_INVALID */
+    struct worker *worker; /* while it runs in a cluster; then the run has no engine */
+    struct plan *next;     /* a version that waits for the run to stop */
     enum status status;
     enum outcome outcome;
     struct problem error; /* why it failed, or why the last edit was refused */

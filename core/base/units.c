@@ -98,3 +98,15 @@ struct quantity duration_text(int64_t duration) {
 struct quantity size_text(int64_t size) {
     return in_units(size, size_units);
 }
+
+struct figure figure(uint64_t number) {
+    struct figure figure = {""};
+    char *end = figure.text + sizeof figure.text - 1, *at = end;
+    for (unsigned digits = 0; number || !digits; number /= 10, digits++) {
+        if (digits && digits % 3 == 0)
+            *--at = ',';
+        *--at = (char)('0' + number % 10);
+    }
+    memmove(figure.text, at, (size_t)(end - at) + 1);
+    return figure;
+}

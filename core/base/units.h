@@ -24,4 +24,11 @@ struct quantity {
 struct quantity duration_text(int64_t duration);
 struct quantity size_text(int64_t size);
 
+struct figure {
+    char text[32];
+};
+
+/* 1,234,567 */
+struct figure figure(uint64_t number);
+
 #endif

@@ -24,6 +24,11 @@ static const struct flag_syntax {
     {FLAG_LOG_FORMAT, "--log-format", "FORMAT", "Print messages as text or json"},
     {FLAG_UI, "--ui", "[HOST:]PORT", "Serve a page, a JSON API and /metrics"},
     {FLAG_WATCH, "--watch", NULL, "Reload when the pipeline or one of its plugins is edited"},
+    {FLAG_CLUSTER, "--cluster", "URL", "The cluster's NATS servers, with commas; or env:VARIABLE"},
+    {FLAG_CLUSTER_NAME, "--cluster-name", "NAME", "The pipeline's name there (default: its own)"},
+    {FLAG_MACHINE, "--machine", "NAME", "This worker's machine, for pins (default: the host name)"},
+    {FLAG_PARTS, "--parts", "NAME,...", "Have this worker take only these parts of the pipeline"},
+    {FLAG_FOR_CLUSTER, "--cluster", NULL, "Check it for a cluster, and print its parts"},
     {FLAG_DOT, "--dot", NULL, "Print the graph for Graphviz"},
     {FLAG_MARKDOWN, "--markdown", NULL, "Print the reference page of the stock plugins"},
     {FLAG_HELP, "--help", NULL, "Print this"},
@@ -54,6 +59,18 @@ static bool take_log_level(struct arguments *arguments, const char *value,
     return FAIL(problem, "--log-level takes info, warning or error");
 }
 
+/* A password on the command line would show in the list of processes. */
+static bool take_cluster(struct arguments *arguments, const char *value, struct problem *problem) {
+    bool is_variable = strncmp(value, "env:", strlen("env:")) == 0;
+    const char *urls = arguments->cluster.urls =
+        is_variable ? getenv(value + strlen("env:")) : value;
+    if (!urls)
+        return FAIL(problem, "--cluster: the variable %s is not set", value + strlen("env:"));
+    return strncmp(urls, "nats://", strlen("nats://")) == 0 ||
+           strncmp(urls, "tls://", strlen("tls://")) == 0 ||
+           FAIL(problem, "--cluster takes nats://HOST:PORT or tls://HOST:PORT");
+}
+
 static bool take_value(struct arguments *arguments, enum flag flag, const char *value,
                        struct problem *problem) {
     if (flag == FLAG_SET)
@@ -64,6 +81,14 @@ static bool take_value(struct arguments *arguments, enum flag flag, const char *
         arguments->state = value;
     else if (flag == FLAG_UI)
         arguments->ui = value;
+    else if (flag == FLAG_CLUSTER_NAME)
+        arguments->cluster.name = value;
+    else if (flag == FLAG_MACHINE)
+        arguments->cluster.machine = value;
+    else if (flag == FLAG_PARTS)
+        arguments->cluster.parts = value;
+    if (flag == FLAG_CLUSTER)
+        return take_cluster(arguments, value, problem);
     if (flag == FLAG_LOG_LEVEL)
         return take_log_level(arguments, value, problem);
     if (flag == FLAG_LOG_FORMAT)
@@ -93,6 +118,9 @@ bool arguments_parse(struct arguments *arguments, char **words, unsigned allowed
             return FAIL(problem, "%s takes no value", flag->name);
         if (flag->flag == FLAG_QUIET)
             arguments->log_level = LOG_WARNING;
+        /* A worker's command line is also right for a check, which needs no server. */
+        if (flag->flag == FLAG_FOR_CLUSTER && words[1] && strstr(words[1], "://"))
+            words++;
         if (!flag->value)
             continue;
         const char *value = equals ? equals + 1 : *++words;

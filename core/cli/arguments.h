@@ -2,6 +2,7 @@
 #ifndef CLI_ARGUMENTS_H
 #define CLI_ARGUMENTS_H
 
+#include "cluster/terms.h"
 #include "plan/plan.h"
 
 enum exit_status {
@@ -26,6 +27,11 @@ enum flag {
     FLAG_LOG_LEVEL = 1 << 11,
     FLAG_LOG_FORMAT = 1 << 12,
     FLAG_DOT = 1 << 13,
+    FLAG_CLUSTER = 1 << 14,
+    FLAG_CLUSTER_NAME = 1 << 15,
+    FLAG_MACHINE = 1 << 16,
+    FLAG_PARTS = 1 << 17,
+    FLAG_FOR_CLUSTER = 1 << 18,
 };
 
 typedef VECTOR(const char *) word_list;
@@ -34,6 +40,7 @@ struct arguments {
     word_list words; /* those that are no flag, after the command's own */
     word_list overrides, plugin_folders;
     const char *state, *ui;
+    struct cluster_terms cluster;
     size_t threads;
     enum log_level log_level;
     bool logs_json;

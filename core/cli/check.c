@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cluster/layout.h"
 #include "plugin/descriptor.h"
 
 static void print_stage(const struct stage *stage, const char *role, int width) {
@@ -166,11 +167,49 @@ static void describe(const struct plan *plan) {
     print_unread_ports(plan);
 }
 
+static void print_part(const struct layout *layout, const struct cluster_part *part) {
+    const struct plan *plan = layout->plan;
+    printf("  %s: %zu %s%s%s%s:", part->head->name, part->task_count,
+           part->task_count == 1 ? "task" : "tasks", part_is_keyed(part) ? " by key" : "",
+           part->machine ? ", pinned to " : "", part->machine ? part->machine : "");
+    for (size_t i = 0; i < plan->stages.count; i++)
+        if (layout->part_of[i] == part)
+            printf(" %s", plan->stages.items[i]->name);
+    putchar('\n');
+    size_t channels = 0;
+    for (size_t i = 0; i < layout->crossing_count; i++) {
+        const struct crossing *crossing = &layout->crossings[i];
+        if (crossing->receiver != part)
+            continue;
+        channels += crossing->sender->task_count;
+        printf("    reads %s through a buffer of %s for each task\n",
+               crossing_edge(crossing).from->name, size_text(plan->cluster.buffer_size).text);
+    }
+    if (channels > 1)
+        printf("    records from different tasks meet there in the order of their arrival\n");
+}
+
+static enum exit_status report(const struct plan *plan, unsigned flags) {
+    struct layout layout = {0};
+    struct problem problem;
+    bool is_fit = !(flags & FLAG_FOR_CLUSTER) || layout_make(&layout, plan, &problem);
+    if (is_fit)
+        (flags & FLAG_DOT ? print_dot : describe)(plan);
+    else
+        log_line(LOG_ERROR, "%s", problem.text);
+    for (size_t i = 0; is_fit && !(flags & FLAG_DOT) && i < layout.part_count; i++) {
+        (void)fputs(i ? "" : "\nIts parts on a cluster:\n", stdout);
+        print_part(&layout, &layout.parts[i]);
+    }
+    layout_free(&layout);
+    return is_fit ? EXIT_DONE : EXIT_MISTAKE;
+}
+
 enum exit_status command_check(const struct arguments *arguments) {
     struct plan *plan = load_or_complain(arguments_request(arguments, arguments->words.items[0]));
     if (!plan)
         return EXIT_MISTAKE;
-    (arguments->flags & FLAG_DOT ? print_dot : describe)(plan);
+    enum exit_status status = report(plan, arguments->flags);
     plan_free(plan);
-    return EXIT_DONE;
+    return status;
 }

@@ -9,7 +9,10 @@
 
 #define PIPELINE_FLAGS (FLAG_SET | FLAG_STATE | FLAG_PLUGINS)
 #define WORK_FLAGS (PIPELINE_FLAGS | FLAG_THREADS | FLAG_QUIET | FLAG_LOG_LEVEL | FLAG_LOG_FORMAT)
-#define RUN_FLAGS (WORK_FLAGS | FLAG_FRESH | FLAG_DRAIN | FLAG_UI | FLAG_WATCH)
+#define CLUSTER_FLAGS (FLAG_CLUSTER | FLAG_CLUSTER_NAME)
+#define RUN_FLAGS                                                                                  \
+    (WORK_FLAGS | FLAG_FRESH | FLAG_DRAIN | FLAG_UI | FLAG_WATCH | CLUSTER_FLAGS | FLAG_MACHINE |  \
+     FLAG_PARTS)
 
 static const struct command {
     const char *name, *usage, *summary;
@@ -25,7 +28,7 @@ static const struct command {
     {"replay", "FILE", "Feed the records in rejected.jsonl through the pipeline again",
      command_replay, 1, 1, WORK_FLAGS},
     {"check", "FILE", "Check a pipeline without touching data, and describe it", command_check, 1,
-     1, PIPELINE_FLAGS | FLAG_DOT},
+     1, PIPELINE_FLAGS | FLAG_DOT | FLAG_FOR_CLUSTER},
     {"test", "[FILE|FOLDER...]", "Run .test files on a driven clock, and report in TAP",
      command_test, 0, SIZE_MAX, FLAG_PLUGINS | FLAG_THREADS},
     {"plugins", "[NAME]", "List the plugins, or one plugin's options", command_plugins, 0, 1,
@@ -33,6 +36,9 @@ static const struct command {
     {"new", "KIND NAME --lua|--c", "Write a folder with a working plugin"},
     {"state", "show|export|reset FILE [STAGE], or backup FILE DIR",
      "Look at, copy or drop saved state", command_state, 1, 3, FLAG_STATE},
+    {"cluster", "status|pause|resume|rejected|reset FILE",
+     "Look at or steer a pipeline on a cluster", command_cluster, 2, 2,
+     PIPELINE_FLAGS | CLUSTER_FLAGS},
 };
 
 static void list_commands(FILE *out) {

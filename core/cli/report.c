@@ -2,18 +2,6 @@
 
 #include "record/json_write.h"
 
-struct figure figure(uint64_t number) {
-    struct figure figure = {""};
-    char *end = figure.text + sizeof figure.text - 1, *at = end;
-    for (unsigned digits = 0; number || !digits; number /= 10, digits++) {
-        if (digits && digits % 3 == 0)
-            *--at = ',';
-        *--at = (char)('0' + number % 10);
-    }
-    memmove(figure.text, at, (size_t)(end - at) + 1);
-    return figure;
-}
-
 void report_progress(struct engine *engine, int64_t elapsed) {
     uint64_t read = 0, written = 0, errors = 0, done = 0, total = 0;
     pthread_mutex_lock(&engine->lock);
@@ -45,18 +33,11 @@ void report_as_json(weir_buffer *line, const struct log_entry *entry) {
 
 static void show_counts(const struct engine *engine) {
     const struct plan *plan = engine->setup.plan;
-    int width = (int)strlen("stage");
+    struct counts *counts = NEW_ARRAY(struct counts, plan->stages.count);
     for (size_t i = 0; i < plan->stages.count; i++)
-        width = GREATER(width, (int)strlen(plan->stages.items[i]->name));
-    plan_log(plan, LOG_INFO, NULL, "%-*s %13s %13s %10s %10s", width, "stage", "in", "out",
-             "errors", "unread");
-    for (size_t i = 0; i < plan->stages.count; i++) {
-        const struct counts *counts = &engine->accounts[i].counts;
-        plan_log(plan, LOG_INFO, NULL, "%-*s %13s %13s %10s %10s", width,
-                 plan->stages.items[i]->name, figure(counts->in).text,
-                 figure(counts->out - counts->unread).text, figure(counts->errors).text,
-                 figure(counts->unread).text);
-    }
+        counts[i] = engine->accounts[i].counts;
+    counts_log(plan, counts);
+    free(counts);
     for (size_t i = 0; i < plan->stages.count; i++)
         if (*engine->accounts[i].first_error.text)
             plan_log(plan, LOG_INFO, plan->stages.items[i]->name, "first error: %s",

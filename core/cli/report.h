@@ -2,6 +2,7 @@
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 
+#include "base/units.h"
 #include "run/run.h"
 
 void report_progress(struct engine *engine, int64_t elapsed);
@@ -10,12 +11,5 @@ void report_summary(const struct run *run, enum outcome outcome, int64_t elapsed
 
 /* For log_configure(). */
 void report_as_json(weir_buffer *line, const struct log_entry *entry);
-
-struct figure {
-    char text[32];
-};
-
-/* 1,234,567 */
-struct figure figure(uint64_t number);
 
 #endif

@@ -145,8 +145,10 @@ static void console_init(struct console *console, const struct arguments *argume
         .drain = flags & FLAG_DRAIN,
         .watched = arguments->ui,
         .report = report_summary,
+        .cluster = arguments->cluster,
     };
-    *console = (struct console){{terms, path, flags & FLAG_WATCH}, clock_steady()};
+    *console = (struct console){{terms, path, flags & FLAG_WATCH, arguments->cluster.urls},
+                                clock_steady()};
     house_init(&console->house);
 }
 
@@ -201,6 +203,23 @@ static enum exit_status run_with_page(struct console *console, const struct argu
     return worst_status(&console->house);
 }
 
+/* NULL if the flags go together. */
+static const char *misfit(unsigned flags, bool is_folder) {
+    if (!(flags & FLAG_CLUSTER))
+        return flags & (FLAG_CLUSTER_NAME | FLAG_MACHINE | FLAG_PARTS)
+                   ? "--cluster-name, --machine and --parts need --cluster"
+                   : NULL;
+    if (flags & FLAG_FRESH)
+        return "--fresh is for one machine; `weir cluster reset` drops a cluster's state";
+    if (flags & FLAG_DRAIN)
+        return "--drain is for one machine; a worker that stops hands its windows over";
+    if (flags & FLAG_WATCH)
+        return "--watch is for one machine; for an edit, stop all workers and start them again";
+    return is_folder && flags & (FLAG_CLUSTER_NAME | FLAG_PARTS)
+               ? "--cluster-name and --parts are for one pipeline, not for a folder"
+               : NULL;
+}
+
 enum exit_status command_run(const struct arguments *arguments) {
     struct console console;
     struct house *house = &console.house;
@@ -209,6 +228,9 @@ enum exit_status command_run(const struct arguments *arguments) {
     house->terms.shared = stat(house->path, &status) == 0 && S_ISDIR(status.st_mode);
     if (house->terms.shared && arguments->overrides.count)
         return complain(EXIT_MISTAKE, "--set is for one pipeline, and %s is a folder", house->path);
+    const char *why = misfit(arguments->flags, house->terms.shared);
+    if (why)
+        return complain(EXIT_MISTAKE, "%s", why);
     if (!house_load(house) && !(house->terms.shared && house->watches)) {
         if (!house->tenants.count)
             complain(EXIT_MISTAKE, "%s has no .conf file; --watch waits for one", house->path);

@@ -353,8 +353,9 @@ static natsStatus gather_answers(natsConnection *connection, const char *subject
         status = natsConnection_SubscribeSync(&subscription, connection, inbox);
     if (status == NATS_OK)
         status = natsConnection_PublishRequestString(connection, subject, inbox, "");
-    for (natsMsg *message; status == NATS_OK && natsSubscription_NextMsg(&message, subscription,
-                                                                         POLL_SILENCE) == NATS_OK;) {
+    for (natsMsg *message;
+         status == NATS_OK &&
+         natsSubscription_NextMsg(&message, subscription, POLL_SILENCE) == NATS_OK;) {
         for (const char *at = natsMsg_GetData(message); at && *at; at++)
             buffer_add_byte(answers, (char)(*at == '\n' ? ' ' : *at));
         buffer_add_byte(answers, '\n');
@@ -431,6 +432,6 @@ static struct exchange *open_exchange(const char *urls, const struct listener *l
     return exchange;
 }
 
-const struct exchange_module weir_exchange_module = {
+__attribute__((visibility("default"))) const struct exchange_module weir_exchange_module = {
     open_exchange, close_exchange, ask, broadcast, poll_servers, hang_up,
 };

@@ -30,6 +30,21 @@ void account_count(struct account *account, const struct batch *batch) {
         account->counts_at_barrier = *counts;
 }
 
+void counts_log(const struct plan *plan, const struct counts *all) {
+    int width = (int)strlen("stage");
+    for (size_t i = 0; i < plan->stages.count; i++)
+        width = GREATER(width, (int)strlen(plan->stages.items[i]->name));
+    plan_log(plan, LOG_INFO, NULL, "%-*s %13s %13s %10s %10s", width, "stage", "in", "out",
+             "errors", "unread");
+    for (size_t i = 0; i < plan->stages.count; i++) {
+        const struct counts *counts = &all[i];
+        plan_log(plan, LOG_INFO, NULL, "%-*s %13s %13s %10s %10s", width,
+                 plan->stages.items[i]->name, figure(counts->in).text,
+                 figure(counts->out - counts->unread).text, figure(counts->errors).text,
+                 figure(counts->unread).text);
+    }
+}
+
 void account_error(struct account *account, uint64_t origin, const char *where, const char *error) {
     pthread_mutex_lock(&account->lock);
     if (!*account->first_error.text || (origin && origin < account->first_error_origin)) {
@@ -80,24 +95,41 @@ void account_survey(struct account *account, const struct context *context) {
     }
 }
 
+bool sighting_report(const struct sighting *sighting, const struct stage *stage, bool sound,
+                     struct problem *problem) {
+    bool endless = stage->plan->endless;
+    struct problem complaint;
+    problem_set(&complaint, "%s: %s: no record %s the field \"%s\"%s", stage->settings->place.label,
+                stage->name, endless ? "has had" : "has", sighting->name,
+                nearest_hint(&sighting->nearest).text);
+    if (sighting->need == WEIR_NEEDED && !endless && sound)
+        return FAIL(problem, "%s", complaint.text);
+    plan_log(stage->plan, LOG_WARNING, NULL, "%s", complaint.text);
+    return sound;
+}
+
+struct sighting sighting_from_value(struct arena *arena, weir_value missed) {
+    struct sighting sighting = {arena_string(arena, weir_bytes(value_member(missed, "name"))),
+                                value_member(missed, "needed").integer ? WEIR_NEEDED
+                                                                       : WEIR_EXPECTED};
+    sighting.nearest.wanted = sighting.name;
+    nearest_offer(&sighting.nearest, weir_bytes(value_member(missed, "nearest")));
+    return sighting;
+}
+
 bool account_check_fields(struct account *account, bool end, struct problem *problem) {
     bool sound = true, endless = account->stage->plan->endless;
+    /* Another shard may have the field, so that is settled once all have ended. */
+    if (!endless && account->stage->facts.shard_count > 1)
+        return true;
     pthread_mutex_lock(&account->lock);
     for (size_t i = 0; i < account->sightings.count; i++) {
         struct sighting *sighting = &account->sightings.items[i];
         if (sighting->found || sighting->warned || !sighting->missed_since ||
             !(end || (endless && clock_steady() - sighting->missed_since >= PATIENCE)))
             continue;
-        struct problem complaint;
-        problem_set(&complaint, "%s: %s: no record %s the field \"%s\"%s",
-                    account->stage->settings->place.label, account->stage->name,
-                    endless ? "has had" : "has", sighting->name,
-                    nearest_hint(&sighting->nearest).text);
         sighting->warned = true;
-        if (sighting->need == WEIR_NEEDED && !endless && sound)
-            sound = FAIL(problem, "%s", complaint.text);
-        else
-            plan_log(account->stage->plan, LOG_WARNING, NULL, "%s", complaint.text);
+        sound = sighting_report(sighting, account->stage, sound, problem);
     }
     pthread_mutex_unlock(&account->lock);
     return sound;
@@ -116,7 +148,8 @@ weir_value account_save(struct account *account, struct arena *arena) {
         else if (sighting->missed_since && !account->stage->plan->endless)
             missed[missed_count++] = RECORD(
                 arena, {"name", value_string(sighting->name)},
-                {"nearest", weir_string(arena_text(arena, weir_str(sighting->nearest.name)))});
+                {"nearest", weir_string(arena_text(arena, weir_str(sighting->nearest.name)))},
+                {"needed", weir_bool(sighting->need == WEIR_NEEDED)});
     }
     const char *error = counts->errors || counts->unread ? account->first_error.text : "";
     weir_value first_error = weir_string(text_made_utf8(arena, weir_str(error)));
@@ -140,10 +173,9 @@ void account_restore(struct account *account, weir_value saved) {
         sighting_of(account, weir_bytes(names.items[i]))->found = true;
     weir_value missed = value_member(saved, "missed");
     for (size_t i = 0; i < missed.size; i++) {
-        struct sighting *sighting =
-            sighting_of(account, weir_bytes(value_member(missed.items[i], "name")));
+        struct sighting was = sighting_from_value(&account->arena, missed.items[i]);
+        struct sighting *sighting = sighting_of(account, weir_str(was.name));
         sighting->missed_before = true;
-        sighting->nearest = (struct nearest){sighting->name};
-        nearest_offer(&sighting->nearest, weir_bytes(value_member(missed.items[i], "nearest")));
+        sighting->nearest = was.nearest;
     }
 }

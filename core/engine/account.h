@@ -18,11 +18,21 @@ struct sighting {
     struct nearest nearest;
 };
 
+/* Tells of a field that no record has had. While all is `sound`, one that a run that ends needs is
+ * the problem, and gives false; any other is a warning. */
+bool sighting_report(const struct sighting *sighting, const struct stage *stage, bool sound,
+                     struct problem *problem);
+/* From an item of "missed" in account_save(). */
+struct sighting sighting_from_value(struct arena *arena, weir_value missed);
+
 /* Of records, since the pipeline last started afresh. */
 struct counts {
     uint64_t in, out, errors;
     uint64_t unread; /* of those that came out, on ports that nothing reads */
 };
+
+/* Logs a table with those of each stage. */
+void counts_log(const struct plan *plan, const struct counts *all);
 
 struct account {
     const struct stage *stage;

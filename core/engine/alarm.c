@@ -27,7 +27,7 @@ void alarm_set(struct engine *engine) {
     int64_t delay = NEVER;
     if (wall != NEVER)
         delay = time_plus(wall, -clock_wall());
-    if (quiet != NEVER)
+    if (quiet != NEVER && !engine->quiet.is_driven)
         delay = LESSER(delay, time_plus(quiet, -quiet_now(&engine->quiet)));
     if (delay == NEVER)
         return;

@@ -29,6 +29,36 @@ struct mark {
     bool idle; /* until the next mark, this stream is not to hold others back */
 };
 
+static inline bool mark_equal(struct mark a, struct mark b) {
+    return a.watermark == b.watermark && a.idle == b.idle;
+}
+
+/* The mark of several streams together. Those that have ended do not count. Nor do idle ones,
+ * unless all are. */
+struct least_mark {
+    int64_t least_active, greatest_idle;
+    bool any_idle;
+};
+
+static inline struct least_mark least_mark_of_none(void) {
+    return (struct least_mark){WEIR_TIME_END, WEIR_TIME_START};
+}
+
+static inline void least_mark_add(struct least_mark *least, struct mark mark) {
+    least->any_idle |= mark.idle;
+    if (mark.idle)
+        least->greatest_idle = GREATER(least->greatest_idle, mark.watermark);
+    else
+        least->least_active = LESSER(least->least_active, mark.watermark);
+}
+
+/* It never goes back behind the one that has `passed`. */
+static inline struct mark least_mark_after(struct least_mark least, struct mark passed) {
+    bool idle = least.any_idle && least.least_active == WEIR_TIME_END;
+    int64_t watermark = idle ? least.greatest_idle : least.least_active;
+    return (struct mark){GREATER(watermark, passed.watermark), .idle = idle};
+}
+
 struct wave {
     int64_t wall, quiet;     /* the clocks */
     int64_t horizon;         /* the greatest event time so far, of the sources upstream */

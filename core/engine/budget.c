@@ -36,7 +36,10 @@ void budget_update(struct account *account, struct context *context, size_t *cou
     int64_t limit = account->stage->rules.max_state;
     if (limit && own > (uint64_t)limit)
         context_fail(context, "its state has outgrown %s; " ADVICE, size_text(limit).text);
-    if (!limit && atomic_fetch_add(&engine->state_size, growth) + growth > engine->state_budget) {
+    if (limit)
+        return;
+    engine->state_size += growth;
+    if ((engine->setup.plan->scope->state_size += growth) > engine->state_budget) {
         struct problem problem;
         problem_set(&problem, "%s: its state, of %zu MB, is about to exhaust the memory; " ADVICE,
                     largest(engine)->stage->name, largest(engine)->state_size >> 20);

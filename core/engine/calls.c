@@ -62,6 +62,13 @@ static void wake(void *data) {
     engine_tick(step->engine);
 }
 
+/* The shards that one worker runs share the stage's `concurrency`. */
+static size_t concurrency_of(const struct calls *calls) {
+    const struct ties *ties = calls->lane->step.engine->setup.ties;
+    size_t sharers = ties ? ties->neighbours : 1;
+    return GREATER(calls->concurrency / sharers, 1U);
+}
+
 struct calls *calls_new(struct lane *lane) {
     const struct rules *rules = &lane->step.account->stage->rules;
     struct calls *calls = NEW(struct calls);
@@ -245,7 +252,7 @@ void calls_await(struct calls *calls, const struct barrier *barrier) {
 }
 
 bool calls_can_start(const struct calls *calls) {
-    return calls->startable && calls->deferred_count < calls->concurrency;
+    return calls->startable && calls->deferred_count < concurrency_of(calls);
 }
 
 void calls_advance(struct calls *calls) {

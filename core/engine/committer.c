@@ -115,7 +115,8 @@ static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_
     barrier->final = final;
     pthread_mutex_lock(&engine->lock);
     engine->barrier = barrier;
-    engine->changed = engine->sink_has_news = false;
+    engine->changed = engine->sink_has_news = engine->crowded = false;
+    engine->is_saving = true;
     scheduler_notify(engine);
     while (!barrier->arrived && !engine->failed)
         wait_for_news(engine, ROUND);
@@ -132,17 +133,22 @@ static bool take_checkpoint(struct engine *engine, bool last, bool final, int64_
     *pause = GREATER(plan->checkpoint_interval, plan->endless ? LESSER(rest, LONGEST_REST) : rest);
     note_the_rest(engine, barrier);
     struct problem problem;
-    bool published = barrier_publish(barrier, vault, &problem);
+    const struct checkpoint_hook *hook = &engine->setup.checkpointed;
+    bool published = barrier_publish(barrier, vault, &problem) &&
+                     (!hook->call || hook->call(hook->data, &problem));
     barrier_free(barrier);
     if (!published)
         return engine_fail(engine, OUTCOME_FAILED, problem.text);
     if (engine->setup.monitor)
         monitor_checkpoint(engine->setup.monitor, vault->newest, clock_nanos() - began,
                            vault->newest_size);
-    if (engine->setup.checkpointed.call)
-        engine->setup.checkpointed.call(engine->setup.checkpointed.data);
     struct errand errand = {commit, vault->notes};
-    return send_to_all(engine, WEIR_SINK, &errand) && send_to_all(engine, WEIR_SOURCE, &errand);
+    bool committed =
+        send_to_all(engine, WEIR_SINK, &errand) && send_to_all(engine, WEIR_SOURCE, &errand);
+    pthread_mutex_lock(&engine->lock);
+    engine->is_saving = false;
+    pthread_mutex_unlock(&engine->lock);
+    return committed;
 }
 
 static bool any_sink_flushes(const struct plan *plan) {
@@ -184,7 +190,8 @@ static struct situation look_around(struct engine *engine, int64_t last_time, in
     for (int round = 0; round < 2; round++) {
         int64_t delay = engine->changed && saves ? due_time - clock_steady() : NEVER;
         now = (struct situation){engine->failed, engine->ended,
-                                 engine->stopping && !engine->setup.drain, delay <= 0};
+                                 engine->stopping && !engine->setup.drain,
+                                 delay <= 0 || engine->crowded};
         if (round || now.failed || now.ended || now.stopping || now.due)
             break;
         wait_for_news(engine, LESSER(delay, active_lately ? ROUND : NEVER));

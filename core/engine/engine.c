@@ -65,8 +65,7 @@ static void find_who_wants_marks(struct engine *engine) {
     for (size_t i = engine->setup.plan->stages.count; i-- > 0;) {
         struct account *account = &engine->accounts[i];
         const struct stage *stage = account->stage;
-        account->wants_marks = account->marks_wanted || stage->rules.ttl ||
-                               (stage->kind == WEIR_TRANSFORM && !transform_is_plain(stage));
+        account->wants_marks = account->marks_wanted || stage_reads_marks(stage);
         for (size_t j = 0; j < stage->inputs.count; j++)
             engine->accounts[stage->inputs.items[j].from->index].marks_wanted |=
                 account->wants_marks;
@@ -97,7 +96,9 @@ static void add_stage(struct account *account) {
         merge_inputs(account->engine, inputs, stage->inputs.count, account->wants_marks);
     free(inputs);
     bool writes = stage->kind == WEIR_SINK && stage->parts[PART_FORMAT].plugin;
-    account->last = (writes ? writer_new : transform_new)(account, input);
+    account->last = (stage->crosses ? account->engine->setup.ties->sender_new
+                     : writes       ? writer_new
+                                    : transform_new)(account, input);
 }
 
 struct engine *engine_new(const struct engine_setup *setup) {
@@ -208,6 +209,7 @@ void engine_free(struct engine *engine) {
         context_free(engine->contexts.items[i]);
     for (size_t i = 0; i < stage_count; i++)
         account_free(&engine->accounts[i]);
+    engine->setup.plan->scope->state_size -= engine->state_size;
     barrier_free(engine->barrier);
     batch_release(engine->keepsakes);
     labels_free(&engine->labels);

@@ -20,10 +20,18 @@ struct collector {
     void (*flush)(struct collector *self, struct context *context, struct barrier *barrier);
 };
 
-/* Is called on the engine's own thread, as soon as a checkpoint is on disk. Unused when zeroed. */
+/* Is called on the engine's own thread, as soon as a checkpoint is on disk. If it gives false, the
+ * run fails and nothing is committed. Unused when zeroed. */
 struct checkpoint_hook {
-    void (*call)(void *data);
+    bool (*call)(void *data, struct problem *problem);
     void *data;
+};
+
+/* What ties the engine of a slice to those that run the rest of the pipeline. */
+struct ties {
+    struct step *(*sender_new)(struct account *account, struct outlet input);
+    atomic_bool paused;       /* only buffers are read */
+    atomic_size_t neighbours; /* engines of the same part in this process, itself included */
 };
 
 struct engine_setup {
@@ -36,7 +44,8 @@ struct engine_setup {
     bool drain;              /* a stop ends the input */
     struct monitor *monitor; /* may be NULL */
     struct checkpoint_hook checkpointed;
-    bool can_resume; /* the next run would take up a checkpoint */
+    bool can_resume;   /* the next run would take up a checkpoint */
+    struct ties *ties; /* NULL unless the plan is a slice */
 };
 
 enum outcome {
@@ -60,7 +69,7 @@ struct engine {
     size_t state_budget;
     int64_t born;              /* in nanoseconds */
     uint64_t first_checkpoint; /* that it will take, which tells its files from earlier ones */
-    atomic_size_t state_size;
+    atomic_size_t state_size;  /* its share of the scope's */
 
     /* The rest is under the lock, as are the steps' queues and flags. */
     pthread_mutex_t lock;
@@ -74,6 +83,8 @@ struct engine {
     int64_t alarm_time; /* on the steady clock */
     bool changed;       /* since the last barrier set out */
     bool sink_has_news; /* since then */
+    bool crowded;       /* so much has that sources wait for the next, which is due at once */
+    bool is_saving;     /* from a barrier's setting out to its commits */
     size_t visitors;    /* see step_visit() */
     bool started, stopping, ended, halted;
     int64_t stop_time;    /* on the steady clock */
@@ -110,6 +121,13 @@ static inline void engine_note_change(struct engine *engine) {
     if (!engine->changed)
         pthread_cond_broadcast(&engine->news_came);
     engine->changed = true;
+}
+
+/* Under the lock. */
+static inline void engine_note_crowding(struct engine *engine) {
+    if (!engine->crowded && !engine->barrier)
+        pthread_cond_broadcast(&engine->news_came);
+    engine->crowded |= !engine->barrier;
 }
 
 /* Fails the engine if the context has failed. */

@@ -5,8 +5,9 @@
 void feed_init(struct feed *feed, struct reader *reader) {
     const struct stage *stage = reader->step.account->stage;
     const struct rules *rules = &stage->rules;
-    *feed = (struct feed){reader, reader->step.account, stage_has(stage, WEIR_ENDLESS), rules->time,
-                          rules->time && rules->out_of_order != NEVER};
+    *feed =
+        (struct feed){reader, reader->step.account, stage_has(stage, WEIR_ENDLESS),
+                      rules->time || stage->crosses, rules->time && rules->out_of_order != NEVER};
     feed->horizon = WEIR_TIME_START;
     watermark_init(&feed->watermark, stage->facts.out_of_order, rules->idle, feed->live);
 }
@@ -117,17 +118,38 @@ static size_t take_rows(struct feed *feed, struct swell *swell, const weir_row *
     return taken;
 }
 
+static size_t relay_rows(struct feed *feed, struct swell *swell, const weir_row *rows,
+                         size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        weir_row row = rows[i];
+        if (row.port == WEIR_MAIN_PORT) {
+            row.position = ++swell->position;
+            batch_add(feed->out, row);
+        } else if (row.port == RELAYED_HORIZON) {
+            feed->horizon = GREATER(feed->horizon, row.time);
+        } else {
+            feed->watermark.mark = (struct mark){row.time, .idle = row.port == RELAYED_IDLE_MARK};
+            add_mark(feed, ++swell->position);
+        }
+    }
+    return count;
+}
+
 bool feed_take(struct feed *feed, struct swell *swell, int64_t latest) {
     struct batch *batch = feed->first, *out = feed->out;
     size_t count = LESSER(batch->rows.count - feed->next_row, swell->room);
+    bool relays = feed->account->stage->crosses;
     if (!out->rows.count) {
-        if (watermark_hear(&feed->watermark, batch->reading.partition, swell->wave.quiet))
+        if (!relays &&
+            watermark_hear(&feed->watermark, batch->reading.partition, swell->wave.quiet))
             add_mark(feed, ++swell->position);
         VECTOR_RESERVE(out->rows, count);
         batch_depend(out, batch);
         out->home = batch->home;
     }
-    size_t taken = take_rows(feed, swell, batch->rows.items + feed->next_row, count, latest);
+    const weir_row *rows = batch->rows.items + feed->next_row;
+    size_t taken =
+        relays ? relay_rows(feed, swell, rows, count) : take_rows(feed, swell, rows, count, latest);
     feed->next_row += taken;
     swell->room -= taken;
     swell->has_news = true;

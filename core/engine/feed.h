@@ -5,6 +5,14 @@
 #include "engine/reader.h"
 #include "engine/watermark.h"
 
+/* A source that `crosses` gives what another engine has sequenced. Among its rows are some on these
+ * ports, whose time is the watermark or the horizon from there on. */
+enum {
+    RELAYED_MARK = 0xFFFF00,
+    RELAYED_IDLE_MARK,
+    RELAYED_HORIZON,
+};
+
 struct feed {
     struct reader *reader;
     struct account *account;

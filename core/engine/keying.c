@@ -1,8 +1,8 @@
 #include "engine/keying.h"
 
+#include "engine/key.h"
 #include "engine/parcels.h"
 #include "engine/share.h"
-#include "record/value.h"
 
 /* The `self` of a keying context, whose first fields are the key's. */
 struct keyer {
@@ -16,28 +16,6 @@ struct keyer {
 
 static struct keyer *keyer_of(const struct context *context) {
     return context_head(context)->self;
-}
-
-static inline weir_text key_text(struct context *context, const weir_record *record, size_t index) {
-    static const char null[] = {KEY_NULL};
-    weir_value value = field_get(context->fields.items[index], record);
-    if (value.type == WEIR_TEXT || value.type == WEIR_DIGITS)
-        return weir_bytes(value);
-    return weir_is_null(value) ? (weir_text){null, 1} : value_text(context->scratch, value);
-}
-
-static weir_text joined_key(struct context *context, const weir_record *record, weir_text *parts) {
-    size_t size = 0, count = keyer_of(context)->key_count;
-    if (!count)
-        return weir_str("");
-    for (size_t i = 0; i < count; i++)
-        size += (parts[i] = key_text(context, record, i)).size + 1;
-    char *key = arena_take(context->scratch, size), *at = key;
-    for (size_t i = 0; i < count; i++) {
-        at = put_bytes(at, parts[i].data, parts[i].size);
-        *at++ = KEY_SEPARATOR;
-    }
-    return (weir_text){key, size - 1};
 }
 
 static void deal(struct keyer *keyer, struct batch *out, struct share *shares) {
@@ -71,8 +49,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     VECTOR_RESERVE(keyer->keys, out->rows.count);
     for (size_t i = 0; i < out->rows.count; i++) {
         const weir_record *record = out->rows.items[i].record;
-        keyer->keys.items[i] = key_of(keyer->key_count == 1 ? key_text(context, record, 0)
-                                                            : joined_key(context, record, parts));
+        keyer->keys.items[i] = record_key(context, record, parts, keyer->key_count);
         shares[keyer->lane_of[key_group(keyer->keys.items[i])]].count++;
     }
     deal(keyer, out, shares);

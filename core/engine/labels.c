@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 enum {
-    LINE_BITS = 40,
     LAST_NUMBER = (1 << (64 - LINE_BITS)) - 1,
     SEARCHED = 64, /* of the latest labels, for one that comes again, as a rotated file's does */
     KEPT = 1000,

@@ -6,6 +6,14 @@
 
 #include "base/arena.h"
 
+enum {
+    LINE_BITS = 40
+};
+
+static inline bool labels_are_same(uint64_t origin, uint64_t other) {
+    return origin >> LINE_BITS == other >> LINE_BITS;
+}
+
 struct origin_label {
     uint64_t number;
     char *text;

@@ -37,28 +37,18 @@ static uint64_t next_rank(struct merge *merge, size_t index) {
     return rank;
 }
 
-/* Inputs that have ended do not count. Nor do idle ones, unless all are. */
 static struct mark combined_mark(const struct merge *merge) {
-    int64_t least_active = WEIR_TIME_END, greatest_idle = WEIR_TIME_START;
-    bool any_idle = false;
-    for (size_t i = 0; i < merge->step.inlet_count; i++) {
-        struct mark mark = merge->inputs[i].latest;
-        any_idle |= mark.idle;
-        if (mark.idle)
-            greatest_idle = GREATER(greatest_idle, mark.watermark);
-        else
-            least_active = LESSER(least_active, mark.watermark);
-    }
-    bool idle = any_idle && least_active == WEIR_TIME_END;
-    int64_t watermark = idle ? greatest_idle : least_active;
-    return (struct mark){GREATER(watermark, merge->passed.watermark), .idle = idle};
+    struct least_mark least = least_mark_of_none();
+    for (size_t i = 0; i < merge->step.inlet_count; i++)
+        least_mark_add(&least, merge->inputs[i].latest);
+    return least_mark_after(least, merge->passed);
 }
 
 static void take_mark(struct merge *merge, size_t index, struct batch *out) {
     struct input *input = &merge->inputs[index];
     input->latest = merge->step.inlets[index].current->marks.items[input->mark++];
     struct mark mark = merge->of_lanes ? input->latest : combined_mark(merge);
-    if (mark.watermark != merge->passed.watermark || mark.idle != merge->passed.idle) {
+    if (!mark_equal(mark, merge->passed)) {
         mark.position = input->latest.position;
         VECTOR_PUSH(out->marks) = merge->passed = mark;
     }

@@ -16,14 +16,16 @@ enum {
 struct quiet_clock {
     int64_t time, since; /* what it showed when the steady clock showed `since` */
     size_t behind;       /* how many sources are; it stands still meanwhile */
+    bool is_driven;      /* only setting `time` moves it */
 };
 
 static inline int64_t quiet_now(const struct quiet_clock *clock) {
-    return clock->behind ? clock->time : clock->time + clock_steady() - clock->since;
+    return clock->behind || clock->is_driven ? clock->time
+                                             : clock->time + clock_steady() - clock->since;
 }
 
 static inline void quiet_fall_behind(struct quiet_clock *clock) {
-    if (!clock->behind++) {
+    if (!clock->behind++ && !clock->is_driven) {
         int64_t now = clock_steady();
         clock->time += now - clock->since;
         clock->since = now;

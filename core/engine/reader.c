@@ -20,7 +20,9 @@ static bool ready(const struct step *step) {
     bool has_room = reader->unsequenced < engine->wave_limit;
     if (engine->stopping)
         return engine->setup.drain && (has_room || !reader->has_reserve);
-    return (!step->is_parked || step->woken) && has_room;
+    const struct ties *ties = engine->setup.ties;
+    bool is_paused = ties && ties->paused && !step->account->stage->crosses;
+    return (!step->is_parked || step->woken) && has_room && !engine->crowded && !is_paused;
 }
 
 static enum reader_task next_task(const struct reader *reader) {
@@ -127,7 +129,7 @@ static void read_more(struct reader *reader, struct context *context, struct bat
         (reader->task == TASK_EMPTY ? plugin->drain : plugin->read)(source->self, &source->host);
     if (!context_check(context, status))
         return;
-    for (size_t i = 0; i < out->rows.count; i++)
+    for (size_t i = 0; i < out->rows.count && !reader->step.account->stage->crosses; i++)
         if (!out->rows.items[i].origin)
             out->rows.items[i].origin = next_origin(reader);
     reader->ending = status == WEIR_DONE;

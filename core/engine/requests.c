@@ -73,8 +73,11 @@ static void take_reply(void *data, const weir_reply *reply) {
 static void send_request(uv_loop_t *loop, void *data) {
     weir_exchange *exchange = data;
     struct requests *requests = exchange->requests;
-    if (!requests->client)
-        requests->client = requests->module->open(loop, exchange->request.rules);
+    if (!requests->client) {
+        weir_http_rules rules = *exchange->request.rules;
+        rules.rate /= requests->account->stage->facts.shard_count;
+        requests->client = requests->module->open(loop, &rules);
+    }
     requests->module->send(requests->client, &exchange->request, take_reply, exchange);
 }
 

@@ -11,6 +11,11 @@ bool transform_is_plain(const struct stage *stage) {
            !(stage->kind == WEIR_SINK && (plugin->prepare || plugin->commit));
 }
 
+bool stage_reads_marks(const struct stage *stage) {
+    return stage->rules.ttl || stage->passes_marks ||
+           (stage->kind == WEIR_TRANSFORM && !transform_is_plain(stage));
+}
+
 static struct batch *run_plain(struct step *step, struct context *context, struct batch *input) {
     if (!input->rows.count)
         return batch_after(input);

@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <uv.h>
@@ -95,6 +97,35 @@ bool disk_make_folder(const char *folder, struct problem *problem) {
                 disk_sync_folder(parent, problem);
     arena_free(&arena);
     return made;
+}
+
+bool disk_list_tree(const char *folder, struct arena *arena, path_list *paths,
+                    struct problem *problem) {
+    FTS *tree = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool listed = tree || disk_failed(problem, "read", folder);
+    for (const FTSENT *entry; listed && (entry = fts_read(tree));) {
+        if ((errno = entry->fts_errno))
+            listed = errno == ENOENT || disk_failed(problem, "read", entry->fts_path);
+        else if (entry->fts_level > 0 && entry->fts_info != FTS_D)
+            VECTOR_PUSH(*paths) =
+                arena_string(arena, weir_str(entry->fts_path + strlen(folder) + 1));
+    }
+    if (tree)
+        fts_close(tree);
+    return listed;
+}
+
+bool disk_remove_tree(const char *folder, struct problem *problem) {
+    struct arena arena = {0};
+    path_list paths = {0};
+    bool removed = disk_list_tree(folder, &arena, &paths, problem);
+    for (size_t i = 0; removed && i <= paths.count; i++) {
+        const char *path = i < paths.count ? path_from(&arena, folder, paths.items[i]) : folder;
+        removed = remove(path) == 0 || errno == ENOENT || disk_failed(problem, "delete", path);
+    }
+    free((void *)paths.items);
+    arena_free(&arena);
+    return removed;
 }
 
 char *disk_program_folder(struct arena *arena) {

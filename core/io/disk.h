@@ -21,6 +21,15 @@ bool disk_sync_folder(const char *folder, struct problem *problem);
 /* Makes a folder and its parents, where they are missing, so that they survive a power cut. */
 bool disk_make_folder(const char *folder, struct problem *problem);
 
+typedef VECTOR(const char *) path_list;
+
+/* Adds all that is below a folder, as seen from it, with what a folder holds before that. What goes
+ * meanwhile is left out, and links are not followed. */
+bool disk_list_tree(const char *folder, struct arena *arena, path_list *paths,
+                    struct problem *problem);
+/* Deletes a folder with all that is in it, if it is there. */
+bool disk_remove_tree(const char *folder, struct problem *problem);
+
 /* The folder that holds the running program. */
 char *disk_program_folder(struct arena *arena);
 

@@ -28,8 +28,18 @@ static const weir_option top_options[] = {
     {0},
 };
 
-static const weir_option sections[] = {{"sources"}, {"transforms"}, {"sinks"},
-                                       {"tables"},  {"models"},     {0}};
+static const weir_option cluster_options[] = {
+    WEIR_OPTION(struct cluster_rules, shards, INT, .fallback = "12", .min = 1, .max = 128,
+                .help = "How many tasks a part is cut into, if it can be"),
+    WEIR_OPTION(struct cluster_rules, buffer_size, SIZE, .fallback = "64MB", .min = 2 << 20,
+                .help = "The most that waits for one task on one edge"),
+    WEIR_OPTION(struct cluster_rules, replicas, INT, .min = 1, .max = 5,
+                .help = "Of each new stream (default: 3, or 1 on a lone server)"),
+    {0},
+};
+
+static const weir_option sections[] = {{"sources"}, {"transforms"}, {"sinks"}, {"tables"},
+                                       {"models"},  {"cluster"},    {0}};
 
 struct loading {
     struct plan *plan;
@@ -70,6 +80,17 @@ static bool read_top(const struct loading *loading, const struct plan_request *r
             context_mistake(loading->context, section,
                             "write %s = { NAME = { ... }; }, with braces", option->name);
     }
+    return passed(loading, loading->context);
+}
+
+static bool read_cluster(const struct loading *loading) {
+    const struct setting *group = setting_member(loading->root, "cluster");
+    if (!group)
+        group = setting_add(&loading->plan->arena, NULL, "cluster", SETTING_GROUP,
+                            loading->root->place);
+    if (options_check_names(loading->context, group, &(struct vocabulary){{cluster_options}, 1}))
+        options_bind(instance_new(loading->context, NULL, group, ""), cluster_options,
+                     &loading->plan->cluster);
     return passed(loading, loading->context);
 }
 
@@ -181,7 +202,7 @@ static bool load(struct loading *loading, const struct plan_request *request) {
     struct setting *root = loading->root =
         request->settings ? request->settings
                           : settings_read(&plan->arena, plan->path, request->stamps, problem);
-    if (!root)
+    if (!(plan->settings = root))
         return false;
     for (size_t i = 0; i < request->override_count; i++)
         if (!settings_override(&plan->arena, root, request->overrides[i], problem))
@@ -192,7 +213,7 @@ static bool load(struct loading *loading, const struct plan_request *request) {
     if (request->revise)
         request->revise(request->revise_data, &plan->arena, root);
     return request->only_settings ||
-           (read_models(loading) && read_tables(loading) &&
+           (read_cluster(loading) && read_models(loading) && read_tables(loading) &&
             read_stages(loading, "sources", WEIR_SOURCE) &&
             read_stages(loading, "transforms", WEIR_TRANSFORM) &&
             read_stages(loading, "sinks", WEIR_SINK) && graph_build(plan, problem));

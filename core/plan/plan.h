@@ -45,6 +45,9 @@ struct stage {
     bool orderable;         /* its records have times of their own, and are no window's results */
     bool by_arrival;        /* some of its records are timed by their arrival */
     struct context *host;   /* holds the rules */
+    /* In a slice of a plan, as a cluster runs: it is an end of a buffer. As a source it relays
+     * marks; as a sink it may pass them on. */
+    bool crosses, passes_marks;
 };
 
 /* What a load of a table may be like, and not be taken for a broken one. */
@@ -67,8 +70,14 @@ struct side_input {
     struct table_standard standard; /* set by the last good load */
 };
 
+struct cluster_rules {
+    int64_t shards, buffer_size, replicas;
+};
+
 struct plan {
     struct arena arena;
+    const struct setting *settings;
+    struct cluster_rules cluster;
     const char *path, *name, *state_folder;
     int64_t checkpoint_interval, restarts;
     struct scope *scope;

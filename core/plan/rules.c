@@ -7,6 +7,15 @@
 static const weir_option reading[] = {
     RULE(from, TEXT, .flags = WEIR_LIST,
          .help = "The stages, or \"stage.port\", to read (default: the transform above)"),
+    RULE(
+        buffer, CHOICE, .choices = "memory|durable", .fallback = "memory",
+        .help =
+            "In a cluster, \"durable\" puts a buffer before it, so that it scales and fails apart"),
+    {0},
+};
+
+static const weir_option placing[] = {
+    RULE(machine, TEXT, .help = "In a cluster, the only machine that may run it"),
     {0},
 };
 
@@ -92,6 +101,8 @@ void rules_for(struct vocabulary *vocabulary, const weir_plugin *plugin, bool is
     if (plugin->kind != WEIR_TRANSFORM && plugin->kind != WEIR_SINK && !source)
         return;
     vocabulary_add(vocabulary, source ? timing : reading);
+    if (!is_table)
+        vocabulary_add(vocabulary, placing);
     if (plugin->traits & WEIR_FORMATTED)
         vocabulary_add(vocabulary, formatting);
     if (plugin->traits & WEIR_FORMATTED)

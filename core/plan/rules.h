@@ -13,6 +13,8 @@ enum order {
 
 struct rules {
     weir_list from;
+    int64_t buffer; /* 1 if it is durable */
+    const char *machine;
 
     const char *time, *time_format, *time_zone;
     int64_t time_unit;

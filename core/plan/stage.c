@@ -56,7 +56,7 @@ struct stage *stage_declare(struct plan *plan, weir_kind kind, struct setting *s
                             .index = plan->stages.count,
                             .plan = plan,
                             .settings = settings,
-                            .facts = {.kind = kind, .stage = settings->name},
+                            .facts = {.kind = kind, .stage = settings->name, .shard_count = 1},
                             .ports.arena = &plan->arena};
     VECTOR_PUSH(plan->stages) = stage;
     ports_find(&stage->ports, "");

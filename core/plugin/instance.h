@@ -2,6 +2,7 @@
 #ifndef PLUGIN_INSTANCE_H
 #define PLUGIN_INSTANCE_H
 
+#include <stdatomic.h>
 #include <weir.h>
 
 #include "base/buffer.h"
@@ -17,6 +18,7 @@ struct scope {
     struct log_book *book; /* may be NULL */
     VECTOR(const weir_model *) models;
     VECTOR(const weir_table *) tables;
+    atomic_size_t state_size; /* of the stages that share the memory budget, in all engines */
 };
 
 enum {

@@ -10,7 +10,7 @@ bool options_bind(struct instance *instance, const weir_option *options, void *t
 
 /* The tables that one group of settings may draw on. A table may be NULL. */
 struct vocabulary {
-    const weir_option *tables[12];
+    const weir_option *tables[16];
     size_t count;
     bool partial; /* more may follow, so only what looks like a slip is a mistake */
 };

@@ -350,3 +350,11 @@ void json_reader_free(struct json_reader *reader) {
     free(reader->names.items);
     free(reader->values.items);
 }
+
+weir_value json_value(struct arena *arena, weir_text text) {
+    struct json_reader reader = {&(struct shaper){0}, &(struct problem){""}};
+    weir_value value;
+    size_t taken = json_read(&reader, arena, arena_text(arena, text), &value);
+    json_reader_free(&reader);
+    return taken && taken == text.size ? value : weir_absent();
+}

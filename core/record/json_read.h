@@ -24,4 +24,7 @@ size_t json_read(struct json_reader *reader, struct arena *arena, weir_text text
                  weir_value *value);
 void json_reader_free(struct json_reader *reader);
 
+/* A copy of the text as a value; WEIR_ABSENT unless it is JSON. */
+weir_value json_value(struct arena *arena, weir_text text);
+
 #endif

@@ -114,6 +114,19 @@ weir_value value_record(struct arena *arena, const struct member *members, size_
     return weir_nested(record);
 }
 
+weir_value value_with(struct arena *arena, weir_value record, const char *name, weir_value value) {
+    if (record.type != WEIR_RECORD)
+        return RECORD(arena, {name, value});
+    const weir_shape *shape = record.record->shape;
+    struct member *members = ARENA_NEW(arena, struct member, shape->count + 1);
+    for (size_t i = 0; i < shape->count; i++)
+        members[i] =
+            (struct member){arena_string(arena, shape->names[i]), record.record->values[i]};
+    int32_t slot = shape_find(shape, weir_str(name));
+    members[slot < 0 ? shape->count : (size_t)slot] = (struct member){name, value};
+    return value_record(arena, members, shape->count + (slot < 0));
+}
+
 weir_value value_member(weir_value value, const char *name) {
     return value.type == WEIR_RECORD ? record_get(value.record, name) : weir_absent();
 }

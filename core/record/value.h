@@ -30,6 +30,8 @@ weir_value value_record(struct arena *arena, const struct member *members, size_
 #define RECORD(arena, ...)                                                                         \
     value_record(arena, (struct member[]){__VA_ARGS__}, COUNT_OF(((struct member[]){__VA_ARGS__})))
 
+/* A copy of a record of the program's own, in which one member is set or added. */
+weir_value value_with(struct arena *arena, weir_value record, const char *name, weir_value value);
 /* A member of a record, or WEIR_ABSENT if `value` is no record or lacks it. */
 weir_value value_member(weir_value value, const char *name);
 

@@ -75,6 +75,13 @@ static void flush(struct collector *collector, struct context *context, struct b
     pthread_mutex_unlock(&rejects->lock);
 }
 
+bool rejects_write(struct rejects *rejects, struct problem *problem) {
+    pthread_mutex_lock(&rejects->lock);
+    bool written = !rejects->lines.size || write_lines(rejects, problem);
+    pthread_mutex_unlock(&rejects->lock);
+    return written;
+}
+
 void rejects_init(struct rejects *rejects, const char *folder) {
     *rejects = (struct rejects){
         {take, flush}, allocated(strdup(folder)), formatted("%s/" REJECTS_FILE, folder), -1};

@@ -15,7 +15,7 @@
 void run_init(struct run *run) {
     pilot_init(&run->pilot);
     rejects_init(&run->rejects, run->plan->state_folder);
-    run->vault.lock = -1;
+    run->vault = (struct vault){.lock = -1, .notes = weir_null()};
 }
 
 void run_close(struct run *run) {
@@ -71,13 +71,19 @@ static struct engine_setup setup_of(struct run *run) {
                                  run->drain || !plan_can_resume(run->plan),
                                  run->monitor,
                                  run->checkpointed,
-                                 plan_can_resume(run->plan)};
+                                 plan_can_resume(run->plan),
+                                 run->ties};
 }
 
 static enum outcome attempt(struct run *run) {
     struct engine_setup setup = setup_of(run);
     pilot_board(&run->pilot, NULL);
-    struct engine *engine = pilot_board(&run->pilot, engine_new(&setup));
+    /* The slices of a plan share its settings and its catalog, which instances add to. */
+    static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&building);
+    struct engine *engine = engine_new(&setup);
+    pthread_mutex_unlock(&building);
+    pilot_board(&run->pilot, engine);
     enum outcome outcome =
         is_in_phase(run, PHASE_ENDING) ? engine_finish(engine) : engine_run(engine);
     run->failure = engine->failure;
@@ -93,7 +99,8 @@ static uint64_t records_saved(const struct run *run) {
     return count;
 }
 
-static enum outcome attempt_with_restarts(struct run *run) {
+static enum outcome attempt_with_restarts(void *data) {
+    struct run *run = data;
     int64_t restarts = 0;
     for (;;) {
         uint64_t saved = records_saved(run);
@@ -120,7 +127,7 @@ static enum outcome attempt_with_restarts(struct run *run) {
     }
 }
 
-static enum outcome run_with_tables(struct run *run) {
+enum outcome run_with_tables(struct run *run, enum outcome (*work)(void *data), void *data) {
     const struct plan *plan = run->plan;
     struct engine_setup setup = setup_of(run);
     size_t count = is_in_phase(run, PHASE_ENDING) ? 0 : plan->tables.count;
@@ -132,7 +139,7 @@ static enum outcome run_with_tables(struct run *run) {
     for (size_t i = 0; i < count; i++)
         loaded &= loader_wait(loaders[i]);
     rejects_keep_first(&run->rejects);
-    enum outcome outcome = loaded ? attempt_with_restarts(run) : OUTCOME_STOPPED;
+    enum outcome outcome = loaded ? work(data) : OUTCOME_STOPPED;
     for (size_t i = 0; i < count; i++)
         if (!loader_finish(loaders[i], &run->failure))
             outcome = OUTCOME_FAILED;
@@ -152,7 +159,7 @@ static bool prepare_folder(struct run *run) {
     if (weir_is_null(notes))
         return rejects_file_away(run->rejects.path, run->plan->state_folder, "rejected",
                                  &run->failure);
-    if (is_first)
+    if (is_first && !run->ties)
         plan_log(run->plan, LOG_INFO, NULL, "resuming from the checkpoint of %s in %s",
                  time_text(value_member(notes, "time").integer).text, run->plan->state_folder);
     return rejects_rewind(&run->rejects, notes, &run->failure);
@@ -167,6 +174,8 @@ enum outcome run_execute(struct run *run) {
     const struct plan *plan = run->plan;
     if (run->vault.lock < 0 && !run_open(run))
         return OUTCOME_FAILED;
+    if (is_in_phase(run, PHASE_OVER) && run->ties)
+        return OUTCOME_ENDED;
     if (is_in_phase(run, PHASE_OVER) && !value_member(run->vault.notes, "repeatable").integer &&
         !is_repeatable(plan)) {
         plan_log(plan, LOG_WARNING, NULL,
@@ -177,10 +186,11 @@ enum outcome run_execute(struct run *run) {
         return OUTCOME_FAILED;
     if (weir_is_null(setup_of(run).notes))
         spill_delete_files(plan->state_folder);
-    enum outcome outcome = run_with_tables(run);
+    enum outcome outcome = run_with_tables(run, attempt_with_restarts, run);
     if (outcome == OUTCOME_ENDED && !declare_over(run))
         return OUTCOME_FAILED;
-    if (outcome == OUTCOME_MISTAKEN && is_in_phase(run, PHASE_RUNNING) && is_repeatable(plan))
+    if (outcome == OUTCOME_MISTAKEN && is_in_phase(run, PHASE_RUNNING) && is_repeatable(plan) &&
+        !run->ties)
         vault_discard(&run->vault, &run->failure);
     if (weir_is_null(setup_of(run).notes))
         spill_delete_files(plan->state_folder);

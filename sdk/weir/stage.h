@@ -22,6 +22,8 @@ struct weir_facts {
     const char *time_field; /* from which a source gave its records their times, or NULL */
     bool time_matters; /* from open() on: those are their own, and a later stage may go by them */
     bool can_resume;   /* from open() on: if this run stops, the next takes up its state */
+    /* From open() on: which of the stage's shards in a cluster this is. Elsewhere, 0 of 1. */
+    uint32_t shard, shard_count;
 };
 
 /* Facts about the stage. They last as long as the instance, and any thread may ask. */

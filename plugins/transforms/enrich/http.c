@@ -257,7 +257,7 @@ static weir_status resume(void *self, weir_host *host, const weir_row *row, void
 static const weir_plugin plugin = {
     WEIR_DESCRIPTOR,
     .kind = WEIR_TRANSFORM,
-    .traits = WEIR_WAITS,
+    .traits = WEIR_WAITS | WEIR_DIVISIBLE,
     .name = "http",
     .summary = "Calls a web service for each record, and copies in the fields of its JSON reply",
     .options = options,
