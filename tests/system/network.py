@@ -34,7 +34,9 @@ def make_certificate(folder, name="server", hosts="DNS:localhost,IP:127.0.0.1"):
 
 class Daemon:
     """A server on `port` that takes its configuration with -c. A subclass names the `program`, the words that it
-    logs once it is `ready`, and the signal for an `orderly` end, and calls configure()."""
+    logs once it is `ready`, and the signal for an `orderly` end, and calls configure(). It may give a `launcher`."""
+
+    launcher = ()
 
     def __init__(self, folder):
         self.folder, self.port, self.process = folder, free_port(), None
@@ -46,7 +48,7 @@ class Daemon:
     def start(self):
         program = shutil.which(self.program, path=os.environ["PATH"] + ":/usr/sbin") or self.program
         with open(self.folder / "log", "wb") as log:
-            self.process = subprocess.Popen([program, "-c", self.folder / "server.conf"], stderr=log)
+            self.process = subprocess.Popen([*self.launcher, program, "-c", self.folder / "server.conf"], stderr=log)
         eventually(lambda: self.ready in self.log() or self.process.poll() is not None, self.program)
         assert self.process.poll() is None, self.log()
         return self
