@@ -103,6 +103,13 @@ weir_status cluster_configure(struct cluster *cluster, weir_host *host) {
     return status == WEIR_OK ? check_credentials(cluster, host) : status;
 }
 
+bool cluster_has_property(const struct cluster *cluster, const char *name) {
+    for (size_t i = 0; i < cluster->properties.count; i++)
+        if (strcmp(cluster->properties.names[i], name) == 0)
+            return true;
+    return false;
+}
+
 rd_kafka_conf_t *cluster_settings(const struct cluster *cluster) {
     static const char *const protocols[2][2] = {{"plaintext", "ssl"},
                                                 {"sasl_plaintext", "sasl_ssl"}};

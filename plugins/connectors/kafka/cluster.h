@@ -38,6 +38,8 @@ weir_status cluster_configure(struct cluster *cluster, weir_host *host);
 
 /* New settings for a client of either type. */
 rd_kafka_conf_t *cluster_settings(const struct cluster *cluster);
+/* Whether the option `properties` names it. */
+bool cluster_has_property(const struct cluster *cluster, const char *name);
 /* For a name and value that are known to be valid. A NULL value changes nothing. */
 void settings_put(rd_kafka_conf_t *settings, const char *name, const char *value);
 

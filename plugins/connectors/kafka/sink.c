@@ -19,7 +19,12 @@ enum {
     MOST_OFFERS = 256 /* in one call to the producer */
 };
 
+/* A partition has one batch in flight, and the library's thread spins while another is overdue. So
+ * batches wait to be full, and are flushed whenever the sink has nothing else to do. */
+#define LINGER "200"
+
 enum {
+    FLUSH_TIME = 1,        /* a flush serves no reports, so it lasts its whole time */
     ABORT_PATIENCE = 1000, /* a transaction that stays open holds up the topic's readers */
     LONGEST_WAIT = 60000,  /* for the start or the commit of a transaction */
 };
@@ -41,6 +46,7 @@ struct sink {
     struct client producer;
     struct attempt attempt;
     size_t batch_size; /* 0 unless the broker has refused a larger batch */
+    bool flushes;      /* unless the pipeline says how long batches linger */
 };
 
 static const weir_option options[] = {
@@ -87,6 +93,7 @@ static bool start_producer(struct sink *sink) {
     char batch_size[24];
     snprintf(batch_size, sizeof batch_size, "%zu", sink->batch_size);
     settings_put(settings, "batch.size", sink->batch_size ? batch_size : NULL);
+    settings_put(settings, "linger.ms", sink->flushes ? LINGER : NULL);
     settings_put(settings, "transactional.id", sink->marker.key);
     settings_put(settings, "isolation.level", "read_uncommitted");
     if (!client_open(&sink->producer, &sink->outbox.link, RD_KAFKA_PRODUCER, settings))
@@ -183,12 +190,14 @@ static bool await_report(struct sink *sink) {
     for (int64_t began = steady_time(); client_is_wanted(&sink->producer);) {
         if (sink->attempt.fault)
             drop_unsent(sink);
-        rd_kafka_event_t *report = client_poll(&sink->producer, MOMENT);
+        rd_kafka_event_t *report = client_poll(&sink->producer, sink->flushes ? 0 : MOMENT);
         if (report) {
             note_report(sink, report);
             rd_kafka_event_destroy(report);
             return true;
         }
+        if (sink->flushes)
+            rd_kafka_flush(sink->producer.handle, FLUSH_TIME);
         if (steady_time() - began > PATIENCE)
             client_lost(&sink->producer);
     }
@@ -299,7 +308,7 @@ static bool try_delivery(struct sink *sink, struct delivery *delivery) {
         !succeeded(sink, rd_kafka_begin_transaction(sink->producer.handle), "begin a transaction"))
         return false;
     *attempt = (struct attempt){.open = true};
-    bool wanted = queue_delivery(sink, delivery);
+    bool wanted = queue_delivery(sink, delivery) && outbox_work_ahead(&sink->outbox);
     while (wanted && attempt->unreported && !attempt->wiser)
         wanted = await_report(sink);
     return wanted && (!attempt->fault || attempt->wiser || report_fault(sink));
@@ -349,6 +358,8 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
         return weir_mistake(host, "marker_topic", TOPIC_RULE);
     if (topic && strcmp(topic, sink->marker.topic) == 0)
         return weir_mistake(host, "topic", "topic and marker_topic must differ");
+    sink->flushes = !cluster_has_property(&sink->cluster, "linger.ms") &&
+                    !cluster_has_property(&sink->cluster, "queue.buffering.max.ms");
     sink->targets.reserved = sink->marker.topic;
     weir_status status = cluster_configure(&sink->cluster, host);
     return status == WEIR_OK ? outbox_configure(&sink->outbox, host, setup, &courier) : status;

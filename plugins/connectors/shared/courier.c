@@ -12,12 +12,21 @@ enum {
     MOST_RECORD_BYTES = 64 << 20, /* in a delivery, which holds them in memory beside the bodies */
 };
 
+/* A delivery as it was read. */
+struct load {
+    struct delivery delivery;
+    weir_buffer parcels;
+    uint64_t place; /* of the cursor at its end */
+};
+
 /* What a session works with. */
 struct round {
     struct outbox *outbox;
     struct receipt receipt;
     struct cursor cursor;
-    weir_buffer parcels;
+    struct load present, next;
+    bool has_next;
+    size_t mark; /* of the cursor at the end of the present one */
 };
 
 bool outbox_await(struct outbox *outbox, int64_t delay) {
@@ -82,9 +91,10 @@ void outbox_lift_limit(struct outbox *outbox) {
 }
 
 /* A refusal is reported only once its message is passed, since until then it is needed here. */
-static bool pass(struct round *round) {
+static bool pass(struct round *round, uint64_t place) {
     struct outbox *outbox = round->outbox;
-    if (!journal_pass(&outbox->journal, round->receipt.delivered, round->receipt.note))
+    if (!journal_note_passed(&outbox->journal, round->receipt.delivered, round->receipt.note) ||
+        (!round->has_next && !journal_trim(&outbox->journal)))
         return false;
     bool has_news = outbox->skipped.size && outbox->skipped_end <= round->receipt.delivered;
     if (has_news) {
@@ -96,7 +106,7 @@ static bool pass(struct round *round) {
     }
     pthread_mutex_lock(&outbox->lock);
     outbox->delivered = round->receipt.delivered;
-    outbox->place = round->cursor.place;
+    outbox->place = place;
     outbox->is_unlimited = false;
     weir_note_backlog(outbox->link.host, outbox->released - outbox->delivered);
     pthread_cond_broadcast(&outbox->change_came);
@@ -117,7 +127,8 @@ static bool accept_receipt(struct round *round) {
         *delivered = known;
     }
     outbox->has_connected = true;
-    return cursor_seek(&round->cursor, &outbox->journal, *delivered) && pass(round);
+    return cursor_seek(&round->cursor, &outbox->journal, *delivered) &&
+           pass(round, round->cursor.place);
 }
 
 /* Gives the end of what may be sent, or 0 if the session is over. */
@@ -148,15 +159,14 @@ static int compare_numbers(const void *a, const void *b) {
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static bool gather(struct round *round, uint64_t released, struct delivery *delivery) {
+static bool gather(struct round *round, uint64_t released, struct load *load) {
     const struct outbox *outbox = round->outbox;
     struct cursor *cursor = &round->cursor;
     size_t skipped_count = outbox->skipped.size / sizeof(uint64_t);
     if (skipped_count)
         qsort(outbox->skipped.data, skipped_count, sizeof(uint64_t), compare_numbers);
     uint64_t first = cursor->next, size = 0, record_size = 0;
-    round->parcels.size = 0;
-    cursor_release(cursor);
+    load->parcels.size = 0;
     do {
         uint64_t number = cursor->next;
         const struct message *message = cursor_next(cursor);
@@ -167,44 +177,77 @@ static bool gather(struct round *round, uint64_t released, struct delivery *deli
         if (skipped_count &&
             bsearch(&number, outbox->skipped.data, skipped_count, sizeof number, compare_numbers))
             continue;
-        *(struct parcel *)bytes_room(&round->parcels, sizeof(struct parcel)) =
+        *(struct parcel *)bytes_room(&load->parcels, sizeof(struct parcel)) =
             (struct parcel){*message, number};
-        round->parcels.size += sizeof(struct parcel);
+        load->parcels.size += sizeof(struct parcel);
     } while (!cursor->boundary && cursor->next < released &&
              cursor->next - first < (uint64_t)outbox->most_messages &&
              size < (uint64_t)outbox->most_bytes && record_size < MOST_RECORD_BYTES);
-    *delivery = (struct delivery){(struct parcel *)round->parcels.data,
-                                  round->parcels.size / sizeof(struct parcel), first, cursor->next};
+    load->delivery =
+        (struct delivery){(struct parcel *)load->parcels.data,
+                          load->parcels.size / sizeof(struct parcel), first, cursor->next};
+    load->place = cursor->place;
+    return true;
+}
+
+bool outbox_work_ahead(struct outbox *outbox) {
+    struct round *round = outbox->round;
+    pthread_mutex_lock(&outbox->lock);
+    uint64_t released = outbox->released;
+    pthread_mutex_unlock(&outbox->lock);
+    if (!journal_trim(&outbox->journal))
+        return false;
+    if (round->has_next || released == round->cursor.next)
+        return true;
+    round->has_next = gather(round, released, &round->next);
+    return round->has_next;
+}
+
+/* Makes the next delivery the present one. */
+static bool advance(struct round *round, uint64_t released) {
+    cursor_release_to(&round->cursor, round->mark);
+    if (round->has_next) {
+        struct load spare = round->present;
+        round->present = round->next;
+        round->next = spare;
+        round->has_next = false;
+    } else if (!gather(round, released, &round->present)) {
+        return false;
+    }
+    round->mark = cursor_mark(&round->cursor);
     return true;
 }
 
 static bool deliver(struct round *round) {
     struct outbox *outbox = round->outbox;
     const struct courier *courier = outbox->courier;
-    struct delivery delivery;
+    struct delivery *delivery = &round->present.delivery;
     uint64_t released = await_messages(round);
-    if (!released || !gather(round, released, &delivery))
+    if (!released || !advance(round, released))
         return false;
-    if (outbox->sent_end < delivery.end)
-        outbox->sent_end = delivery.end;
-    bool sent = courier->send(outbox, &delivery, &round->receipt);
+    if (outbox->sent_end < delivery->end)
+        outbox->sent_end = delivery->end;
+    bool sent = courier->send(outbox, delivery, &round->receipt);
     if (!store_refusals(outbox) || !sent || outbox->link.failed ||
-        (courier->confirm && !courier->confirm(outbox, &delivery)))
+        (courier->confirm && !courier->confirm(outbox, delivery)))
         return false;
     link_up(&outbox->link);
-    round->receipt.delivered = delivery.end;
-    return pass(round);
+    round->receipt.delivered = delivery->end;
+    return pass(round, round->present.place);
 }
 
 void courier_session(void *data) {
     struct outbox *outbox = data;
     struct round round = {outbox, {outbox->journal.passed, outbox->journal.note}};
     const struct courier *courier = outbox->courier;
+    outbox->round = &round;
     if ((!courier->connect || courier->connect(outbox, &round.receipt)) && accept_receipt(&round))
         while (deliver(&round))
             continue;
     if (courier->disconnect)
         courier->disconnect(outbox);
     cursor_close(&round.cursor);
-    bytes_free(&round.parcels);
+    bytes_free(&round.present.parcels);
+    bytes_free(&round.next.parcels);
+    outbox->round = NULL;
 }

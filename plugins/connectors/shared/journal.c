@@ -352,14 +352,18 @@ bool journal_restart(struct journal *journal, uint64_t first) {
 }
 
 bool journal_pass(struct journal *journal, uint64_t passed, uint64_t note) {
-    if (passed < journal->passed)
-        return true;
-    if (!write_bookmark(journal, passed, note, false))
-        return false;
+    return journal_note_passed(journal, passed, note) && journal_trim(journal);
+}
+
+bool journal_note_passed(struct journal *journal, uint64_t passed, uint64_t note) {
+    return passed < journal->passed || write_bookmark(journal, passed, note, false);
+}
+
+bool journal_trim(struct journal *journal) {
     for (;;) {
         pthread_mutex_lock(&journal->lock);
         struct segment *segments = journal->segments, oldest = *segments;
-        bool is_done = journal->segment_count > 1 && segments[1].first <= passed;
+        bool is_done = journal->segment_count > 1 && segments[1].first <= journal->passed;
         if (is_done)
             memmove(segments, segments + 1, --journal->segment_count * sizeof *segments);
         pthread_mutex_unlock(&journal->lock);

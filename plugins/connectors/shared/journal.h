@@ -63,6 +63,9 @@ bool journal_cut(struct journal *journal, uint64_t end);
 bool journal_restart(struct journal *journal, uint64_t first);
 /* The messages before `passed` are done with. After a power cut some may seem not to be. */
 bool journal_pass(struct journal *journal, uint64_t passed, uint64_t note);
+/* The same in two steps, since deleting takes a while: noting that, and deleting their files. */
+bool journal_note_passed(struct journal *journal, uint64_t passed, uint64_t note);
+bool journal_trim(struct journal *journal);
 
 /* The place among all the bytes where it ends. */
 uint64_t journal_size(struct journal *journal);
@@ -88,6 +91,10 @@ bool cursor_seek(struct cursor *cursor, struct journal *journal, uint64_t number
  * cursor_release(). */
 const struct message *cursor_next(struct cursor *cursor);
 void cursor_release(struct cursor *cursor);
+/* Where it stands, until the next release. */
+size_t cursor_mark(const struct cursor *cursor);
+/* Releases only the messages that it had given at a mark. */
+void cursor_release_to(struct cursor *cursor, size_t mark);
 void cursor_close(struct cursor *cursor);
 
 #endif

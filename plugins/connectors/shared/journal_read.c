@@ -90,24 +90,32 @@ const struct message *cursor_next(struct cursor *cursor) {
     return message;
 }
 
-static void free_blocks(struct cursor *cursor, size_t kept) {
+static size_t block_count(const struct cursor *cursor) {
+    return cursor->blocks.size / sizeof(char *);
+}
+
+/* The last block may have more to give. */
+size_t cursor_mark(const struct cursor *cursor) {
+    return block_count(cursor) ? block_count(cursor) - 1 : 0;
+}
+
+void cursor_release_to(struct cursor *cursor, size_t mark) {
     char **blocks = (char **)cursor->blocks.data;
-    size_t count = cursor->blocks.size / sizeof *blocks;
-    if (count <= kept)
+    if (!mark)
         return;
-    for (size_t i = 0; i < count - kept; i++)
+    for (size_t i = 0; i < mark; i++)
         free(blocks[i]);
-    memmove(blocks, blocks + count - kept, cursor->blocks.size = kept * sizeof *blocks);
+    memmove(blocks, blocks + mark, cursor->blocks.size -= mark * sizeof *blocks);
 }
 
 void cursor_release(struct cursor *cursor) {
-    free_blocks(cursor, 1);
+    cursor_release_to(cursor, cursor_mark(cursor));
 }
 
 void cursor_close(struct cursor *cursor) {
     if (cursor->journal && cursor->file >= 0)
         close(cursor->file);
-    free_blocks(cursor, 0);
+    cursor_release_to(cursor, block_count(cursor));
     bytes_free(&cursor->blocks);
     *cursor = (struct cursor){0};
 }

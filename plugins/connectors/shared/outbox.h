@@ -82,7 +82,8 @@ struct outbox {
 
     /* The rest is the outbox's own. */
     const struct courier *courier;
-    bool keeps_records; /* since a refused message's body would not tell what its record was */
+    bool keeps_records;  /* since a refused message's body would not tell what its record was */
+    struct round *round; /* of the present session */
     struct journal journal, refusals;
     struct draft draft, refused;
     struct cursor reporter;
@@ -113,6 +114,10 @@ bool outbox_add(struct outbox *outbox, weir_host *host, const struct message *me
 /* In send(): the server will never take this parcel, so it goes to `errors`, once. */
 WEIR_PRINTF(3)
 void outbox_refuse(struct outbox *outbox, struct parcel *parcel, const char *format, ...);
+
+/* In send(), when there is only the server to wait for: spends that time on reading the next
+ * delivery and on deleting the files of earlier ones. False if the run has failed. */
+bool outbox_work_ahead(struct outbox *outbox);
 
 /* In a courier: the server waits for this very pipeline, which `max_backlog` must therefore not
  * hold up until the server works again. */

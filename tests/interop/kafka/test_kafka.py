@@ -273,6 +273,24 @@ def test_a_record_that_the_broker_refuses_costs_none_of_its_batch(weir, kafka):
         "too large", "without a key", "too large"] * 3
 
 
+def test_a_delivery_is_tried_again_while_the_next_has_been_read(weir, kafka):
+    """Three checkpoints wait for the broker, each with a record that it will refuse."""
+    topic = kafka.create(next(names), 1, "max.message.bytes=20000")
+    records = numbered(0, 6000, text="x" * 100)
+    for record in records[1000::2000]:
+        record["text"] = "x" * (30_000 - record["n"])
+    weir.write("in.jsonl", "")
+    with kafka.frozen():
+        process = weir.start(writing(kafka, topic, source="follow = true;"))
+        for first in range(0, 6000, 2000):
+            before = saved_state(weir)
+            weir.append("in.jsonl", records[first:first + 2000])
+            eventually(lambda: saved_state(weir) != before)
+    assert await_topic(kafka, topic, 5997) == [record for record in records if record["n"] % 2000 != 1000]
+    weir.stop(process)
+    assert [error["record"] for error in weir.rejected()] == records[1000::2000]
+
+
 def test_waits_for_its_own_topic(weir, kafka):
     topic = next(names)
     weir.write("in.jsonl", numbered(0, 3))
