@@ -51,7 +51,8 @@ bool depot_open(struct depot *depot, const char *urls, const char *pipeline,
     depot->listener.subject = arena_printf(arena, "%s.ticks", depot->prefix);
     depot->module = native_module(EXCHANGE_MODULE_FILE, EXCHANGE_MODULE_SYMBOL, problem);
     if (!depot->module)
-        return FAIL(problem, "a cluster needs a weir that was built with nats.c: %s", problem->text);
+        return FAIL(problem, "a cluster needs the package weir-cluster, or a build with nats.c: %s",
+                    problem->text);
     depot->exchange = depot->module->open(urls, &depot->listener, problem);
     return depot->exchange || FAIL(problem, "%s: %s", depot->server, problem->text);
 }
@@ -107,7 +108,8 @@ bool depot_create(struct caller *caller, int replicas) {
     struct request requests[] = {
         {VERB_CREATE, depot->buckets[BUCKET_STATE], subject_of(&arena, depot, BUCKET_STATE, ">"),
          .terms = {true, .replicas = replicas}},
-        {VERB_CREATE, depot->buckets[BUCKET_WORKERS], subject_of(&arena, depot, BUCKET_WORKERS, ">"),
+        {VERB_CREATE, depot->buckets[BUCKET_WORKERS],
+         subject_of(&arena, depot, BUCKET_WORKERS, ">"),
          .terms = {true, LEASE, .replicas = replicas}},
         {VERB_CREATE, depot->pieces, arena_printf(&arena, "%s.pieces.>", depot->prefix),
          .terms.replicas = replicas},
