@@ -81,12 +81,12 @@ typedef enum weir_trait {
     WEIR_ENDS_LINES = 1 << 17,
     /* Sink: cannot revise what it has written, so its format is told that the run is endless. */
     WEIR_APPENDS = 1 << 18,
-    /* A cluster may run it as several shards. Source: each reads only its own share of the input;
-     * see `shard` in weir_facts. Transform that waits: it keeps nothing between rows. */
-    WEIR_DIVISIBLE = 1 << 19,
     /* Source: nothing can give again what it has committed, so as a table it is checkpointed with
      * its rows. Other tables are read anew by each run, and never commit. */
     WEIR_FORGETS = 1 << 19,
+    /* A cluster may run it as several shards. Source: each reads only its own share of the input;
+     * see `shard` in weir_facts. Transform that waits: it keeps nothing between rows. */
+    WEIR_DIVISIBLE = 1 << 20,
 } weir_trait;
 
 /* What configure() may change, now that it knows the options. Text must outlast the instance. */
