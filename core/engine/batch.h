@@ -101,7 +101,7 @@ struct letter {
 struct reading {
     uint32_t partition; /* of the rows */
     partition_list opened;
-    bool closed, done;
+    bool closed, done, stands_aside;
     bool parsed; /* the rows have been through `parse` in an earlier run */
     weir_chunk chunk;
     size_t line_count;

@@ -51,7 +51,7 @@ static inline void add_mark(struct feed *feed, uint32_t position) {
 void feed_begin(struct feed *feed, const struct swell *swell) {
     feed->out = batch_new();
     bool moved = !feed->done && watermark_pass_time(&feed->watermark, swell->wave.quiet);
-    if (!feed->done && !feed->timed)
+    if (!feed->done && !feed->timed && !feed->watermark.is_aside)
         moved |= watermark_raise(&feed->watermark, swell->wave.wall);
     /* After a restart, stages learn anew where each source stands. */
     if (moved || !feed->announced)
@@ -62,13 +62,15 @@ void feed_begin(struct feed *feed, const struct swell *swell) {
 static void enter_batch(struct feed *feed, struct swell *swell) {
     const struct batch *batch = feed->first;
     for (size_t i = 0; i < batch->reading.opened.count; i++)
-        watermark_open(&feed->watermark, batch->reading.opened.items[i], batch->wave.quiet);
+        if (watermark_open(&feed->watermark, batch->reading.opened.items[i], batch->wave.quiet))
+            add_mark(feed, ++swell->position);
     feed->entered = swell->has_news = true;
 }
 
 static void leave_batch(struct feed *feed, struct swell *swell) {
     const struct reading *reading = &feed->first->reading;
     bool moved = reading->closed && watermark_close(&feed->watermark, reading->partition);
+    moved |= reading->stands_aside && watermark_stand_aside(&feed->watermark);
     if (reading->done && !feed->done) {
         moved = feed->done = true;
         feed->draining = feed->first->wave.draining;

@@ -172,7 +172,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     reader->opened = (partition_list){0};
     reader->made_batch = out->wave.barrier || out->rows.count || reading->chunk.bytes.size ||
                          reading->letters.count || reading->opened.count || reading->closed ||
-                         reading->done;
+                         reading->done || reading->stands_aside;
     if (reader->made_batch)
         return out;
     batch_release(out);
@@ -331,6 +331,12 @@ static void moved(weir_host *host) {
         reader->moved = true;
 }
 
+static void stand_aside(weir_host *host) {
+    struct batch *out = reader_of(host) ? context_of(host)->out : NULL;
+    if (out)
+        out->reading.stands_aside = true;
+}
+
 static void progress(weir_host *host, uint64_t done, uint64_t total) {
     struct reader *reader = reader_of(host);
     if (reader) {
@@ -351,5 +357,6 @@ void reader_offer(weir_api *api) {
     api->wake_after = wake_after;
     api->wake = wake;
     api->moved = moved;
+    api->stand_aside = stand_aside;
     api->progress = progress;
 }

@@ -20,10 +20,22 @@ static struct stream *find_stream(const struct watermark *watermark, uint32_t pa
     return NULL;
 }
 
-void watermark_open(struct watermark *watermark, uint32_t partition, int64_t quiet) {
+bool watermark_open(struct watermark *watermark, uint32_t partition, int64_t quiet) {
     VECTOR_PUSH(watermark->streams) =
         (struct stream){partition, false, WEIR_TIME_START, WEIR_TIME_START, quiet};
     watermark->current = NULL;
+    if (!watermark->is_aside)
+        return false;
+    watermark->is_aside = watermark->mark.idle = false;
+    watermark->heard = quiet;
+    return true;
+}
+
+bool watermark_stand_aside(struct watermark *watermark) {
+    if (watermark->streams.count || watermark->is_aside)
+        return false;
+    watermark->is_aside = watermark->mark.idle = true;
+    return true;
 }
 
 /* The least among the streams that are not idle, or WEIR_TIME_END if there are none. */
@@ -55,7 +67,7 @@ bool watermark_close(struct watermark *watermark, uint32_t partition) {
 }
 
 bool watermark_pass_time(struct watermark *watermark, int64_t quiet) {
-    if (!watermark->idle_after)
+    if (!watermark->idle_after || watermark->is_aside)
         return false;
     bool any_fell = false, was_idle = watermark->mark.idle;
     for (size_t i = 0; i < watermark->streams.count; i++) {
@@ -78,6 +90,7 @@ int64_t watermark_next_idle(const struct watermark *watermark) {
 }
 
 bool watermark_hear(struct watermark *watermark, uint32_t partition, int64_t quiet) {
+    bool was_idle = watermark->mark.idle;
     struct stream *stream = find_stream(watermark, partition);
     if (!stream) {
         watermark_open(watermark, partition, quiet);
@@ -87,7 +100,6 @@ bool watermark_hear(struct watermark *watermark, uint32_t partition, int64_t qui
     stream->idle = false;
     stream->heard = watermark->heard = quiet;
     watermark->others = least_except(watermark, stream);
-    bool was_idle = watermark->mark.idle;
     watermark->mark.idle = false;
     return was_idle;
 }

@@ -19,6 +19,7 @@ struct stream {
 struct watermark {
     int64_t out_of_order, idle_after; /* 0 for never idle */
     bool trusts_first;                /* a live source cannot wait for a second record */
+    bool is_aside;                    /* idle until it has a stream; not saved */
     VECTOR(struct stream) streams;
     struct stream *current;
     int64_t others; /* the least `greatest` among the other streams that count */
@@ -31,6 +32,8 @@ void watermark_init(struct watermark *watermark, int64_t out_of_order, int64_t i
 void watermark_free(struct watermark *watermark);
 
 /* These change `mark`, and say whether they have. */
+bool watermark_open(struct watermark *watermark, uint32_t partition, int64_t quiet);
+bool watermark_stand_aside(struct watermark *watermark);
 bool watermark_close(struct watermark *watermark, uint32_t partition);
 bool watermark_pass_time(struct watermark *watermark, int64_t quiet);
 /* Records of this partition follow. */
@@ -39,7 +42,6 @@ bool watermark_hear(struct watermark *watermark, uint32_t partition, int64_t qui
 bool watermark_confirm_first(struct watermark *watermark, int64_t time);
 bool watermark_see_unusual(struct watermark *watermark, int64_t time);
 
-void watermark_open(struct watermark *watermark, uint32_t partition, int64_t quiet);
 /* When, on the quiet clock, something next falls idle. */
 int64_t watermark_next_idle(const struct watermark *watermark);
 

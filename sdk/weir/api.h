@@ -134,6 +134,7 @@ typedef struct weir_api {
     const weir_decoded *(*decode)(weir_host *, weir_buffer *, bool last, size_t *count);
 
     bool (*held_up)(weir_host *);
+    void (*stand_aside)(weir_host *);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

@@ -71,6 +71,13 @@ static inline void weir_moved(weir_host *host) {
     host->api->moved(host);
 }
 
+/* In read(): all the input is other shards', so this one holds no watermark back until it opens a
+ * partition or gives a record. Say so anew in each run. It does nothing while a partition is open.
+ */
+static inline void weir_stand_aside(weir_host *host) {
+    host->api->stand_aside(host);
+}
+
 /* How far a source that ends has come, in any unit. */
 static inline void weir_progress(weir_host *host, uint64_t done, uint64_t total) {
     host->api->progress(host, done, total);
