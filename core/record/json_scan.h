@@ -37,8 +37,29 @@ static inline size_t plain_prefix(const char *at) {
     return 63 - (unsigned)__builtin_clzll(leads & ((UINT64_C(1) << stop) - 1));
 }
 
+/* A bit for each of the next 16 bytes that is no ASCII, or that a string cannot hold as it is. */
+static inline uint64_t ascii_stops(const char *at) {
+    weir_vector bytes = weir_vector_at(at);
+    return weir_bits(((weir_matches)bytes < ' ') | (bytes == '"') | (bytes == '\\'));
+}
+
+/* Most strings are short. The others take whole windows, so that their length is seldom guessed. */
+static inline const char *ascii_end(const char *at, const char *end) {
+    uint64_t stops = ascii_stops(at);
+    for (size_t step = VECTOR_SIZE; !stops; step = STOP_WINDOW) {
+        if ((at += step) >= end)
+            return end;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < STOP_WINDOW; i += VECTOR_SIZE)
+            stops |= ascii_stops(at + i) << i;
+    }
+    return LESSER(at + first_bit(stops), end);
+}
+
 /* Stops at a quote, a backslash, a control character, or a byte that is not UTF-8. */
 static inline const char *plain_text_end(const char *at, const char *end) {
+    if (!(*(at = ascii_end(at, end)) & 0x80))
+        return at;
     while (at < end) {
         size_t length = plain_prefix(at);
         if (length < VECTOR_SIZE && !(at[length] & 0x80))
