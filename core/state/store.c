@@ -188,7 +188,8 @@ static bool has_expired(const struct store *store, const struct entry *entry) {
 }
 
 void store_select(struct store *store, struct key key) {
-    store_enter(store, store_entry(store, key));
+    if (key.text.size || !store->current || store->current->key_size)
+        store_enter(store, store_entry(store, key));
     if (store->ttl && has_expired(store, store->current))
         store_forget_all(store);
 }

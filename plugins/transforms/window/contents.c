@@ -51,15 +51,6 @@ void window_close(struct turn *turn, struct window *window) {
     window_free(turn, window);
 }
 
-bool window_add(struct turn *turn, struct window *window, const weir_row *row) {
-    const weir_child *reducer = turn->stage->reduce;
-    if (reducer && !reducer->plugin->add(reducer->self, reducer->host, window->states, row))
-        return false;
-    aggregates_add(&turn->stage->aggregates, turn->host, window->states);
-    window_count(window, row->time);
-    return true;
-}
-
 static size_t doubts_size(const struct stage *stage) {
     return sizeof(struct doubts) + stage->asker_count * sizeof(size_t);
 }

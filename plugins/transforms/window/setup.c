@@ -128,7 +128,7 @@ weir_status stage_configure(void *self, weir_host *host, weir_setup *setup) {
     if (stage->kind == FIXED && stage->slide < stage->size && merges && !stage->triggers.count &&
         !stage->allowed_lateness)
         stage->kind = PANES;
-    stage->plain = !stage->triggers.count && !stage->reduce &&
+    stage->plain = !stage->triggers.count && !stage->ordered &&
                    (stage->kind == PANES || (stage->kind == FIXED && stage->slide >= stage->size));
     return WEIR_OK;
 }

@@ -61,15 +61,15 @@ static inline void turn_end(const struct turn *turn) {
 }
 
 /* The common case: the row is on time, and its tumbling window or its pane is open. */
-static inline bool add_plainly(struct turn *turn, int64_t time) {
+static inline bool add_plainly(struct turn *turn, const weir_row *row) {
+    int64_t time = row->time;
     struct window *window = turn->line->last;
     if (window && window->start > time)
         window = timeline_after(turn->host, turn->line, time);
     if (!window || window->start > time || window->end <= time ||
         window->end - 1 <= turn->watermark)
         return false;
-    aggregates_add(&turn->stage->aggregates, turn->host, window->states);
-    window_count(window, time);
+    window_add(turn, window, row);
     return true;
 }
 
@@ -85,7 +85,7 @@ static inline void take(struct turn *turn, const weir_row *row) {
     const struct stage *stage = turn->stage;
     prefetch(turn);
     if (!aggregates_read(&stage->aggregates, turn->host, row, false) ||
-        (stage->plain && add_plainly(turn, row->time)))
+        (stage->plain && add_plainly(turn, row)))
         return;
     if (stage->ordered) /* admit() lets only rows that are on time pass */
         turn->watermark = row->time - 1;

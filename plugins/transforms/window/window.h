@@ -39,7 +39,7 @@ struct stage {
 
     enum kind kind;
     bool ordered; /* the host holds rows for ordering, and calls admit() */
-    bool plain;   /* with no trigger or reducer, a row only has to be added to a fixed span */
+    bool plain;   /* with no trigger or ordering, a row only has to be added to a fixed span */
     bool warned_of_merge;
     int64_t patience;        /* 0 without a trigger like hybrid */
     const char *patient_use; /* that trigger */
@@ -200,7 +200,15 @@ static inline void window_count(struct window *window, int64_t time) {
 }
 
 /* Adds the row that was read last. False if the reducer has rejected it. */
-bool window_add(struct turn *turn, struct window *window, const weir_row *row);
+static inline bool window_add(struct turn *turn, struct window *window, const weir_row *row) {
+    const weir_child *reducer = turn->stage->reduce;
+    if (reducer && !reducer->plugin->add(reducer->self, reducer->host, window->states, row))
+        return false;
+    aggregates_add(&turn->stage->aggregates, turn->host, window->states);
+    window_count(window, row->time);
+    return true;
+}
+
 struct doubts *window_doubts(struct turn *turn, struct window *window);
 /* Takes the doubted rows away, for the caller to discard. */
 struct list window_take_doubted(struct turn *turn, struct window *window);
