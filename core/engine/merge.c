@@ -59,7 +59,7 @@ __attribute__((always_inline)) static inline void prefetch(const struct batch *b
     enum {
         AHEAD = 6
     };
-    if (row + AHEAD >= batch->rows.count)
+    if (row + AHEAD >= batch->moments.count)
         return;
     __builtin_prefetch(batch->rows.items + row + 4 * AHEAD);
     __builtin_prefetch(batch->moments.items + row + 6 * AHEAD);

@@ -45,19 +45,30 @@ static inline char *put_short(char *out, const char *bytes, size_t size) {
     return out + size;
 }
 
-static inline char *pack_item(char *out, const weir_value *value, weir_text key) {
-    if ((value->type != WEIR_TEXT && value->type != WEIR_DIGITS) || value->size >= THE_KEY) {
-        *out = (char)WHOLE;
-        memcpy(out + 1, value, sizeof *value);
-        return out + 1 + sizeof *value;
-    }
-    out[1] = (char)(value->type | (value->hints & WEIR_PLAIN) << HINT_SHIFT);
-    if (value->text == key.data && value->size == key.size) {
+static inline char *pack_whole(char *out, weir_value value) {
+    *out = (char)WHOLE;
+    memcpy(out + 1, &value, sizeof value);
+    return out + 1 + sizeof value;
+}
+
+static inline char *pack_key(char *out, weir_text key) {
+    if (key.size >= THE_KEY)
+        return pack_whole(out, weir_string(key));
+    out[0] = (char)key.size;
+    out[1] = WEIR_TEXT;
+    return put_short(out + 2, key.data, key.size);
+}
+
+static inline char *pack_item(char *out, weir_value value, weir_text key) {
+    if ((value.type != WEIR_TEXT && value.type != WEIR_DIGITS) || value.size >= THE_KEY)
+        return pack_whole(out, value);
+    out[1] = (char)(value.type | (value.hints & WEIR_PLAIN) << HINT_SHIFT);
+    if (value.text == key.data && value.size == key.size) {
         out[0] = (char)THE_KEY;
         return out + 2;
     }
-    out[0] = (char)value->size;
-    return put_short(out + 2, value->text, value->size);
+    out[0] = (char)value.size;
+    return put_short(out + 2, value.text, value.size);
 }
 
 static inline const char *unpack_item(const char *at, weir_text key, weir_value *value) {
@@ -73,38 +84,41 @@ static inline const char *unpack_item(const char *at, weir_text key, weir_value 
     return at + 2 + (size == THE_KEY ? 0 : size);
 }
 
-static inline void pack_row(weir_buffer *bytes, const weir_row *row, struct key key,
-                            uint32_t number, const struct cutting *cutting) {
+/* With a shape, the record is abridged to the values in `slots`. */
+static inline char *pack_row(char *out, const weir_row *row, struct key key, uint32_t number,
+                             const weir_shape *shape, const uint32_t *slots) {
     const weir_record *whole = row->record;
-    const weir_shape *shape = cutting ? cutting->record->shape : NULL;
-    size_t count = shape ? shape->count : 0;
-    char *out = buffer_room(bytes, sizeof(struct packed_row) + (count + 1) * VALUE_ROOM);
+    const uint32_t *end = slots + (shape ? shape->count : 0);
     prefetch_to_write(out + LEAD);
     prefetch_to_write(out + LEAD + CACHE_LINE);
     *(struct packed_row *)out = (struct packed_row){
         key.hash,      row->origin, row->time,           shape ? (const void *)shape : whole,
         row->position, number,      (uint16_t)row->port, shape};
-    weir_value text = weir_string(key.text);
-    out = pack_item(out + sizeof(struct packed_row), &text, (weir_text){NULL, SIZE_MAX});
-    for (size_t i = 0; i < count; i++)
-        out = pack_item(out, &whole->values[cutting->slots[i]], key.text);
-    buffer_wrote(bytes, out);
+    out = pack_key(out + sizeof(struct packed_row), key.text);
+    for (; slots < end; slots++)
+        out = pack_item(out, whole->values[*slots], key.text);
+    return out;
 }
 
 struct share share_pack(weir_buffer *bytes, struct selection selection,
                         struct projection *projection) {
-    size_t start = bytes->size;
-    const struct cutting *cutting = NULL;
+    size_t start = bytes->size, room = 0;
+    const weir_shape *from = NULL, *shape = NULL;
+    const uint32_t *slots = NULL;
     for (size_t i = 0; i < selection.count; i++) {
         uint32_t number = selection.numbers[i];
         const weir_row *row = &selection.rows[number];
-        if (i + ROWS_AHEAD < selection.count) {
-            uint32_t later = selection.numbers[i + ROWS_AHEAD];
-            row_prefetch(selection.rows[later].record, selection.keys[later]);
+        uint32_t later = selection.numbers[LESSER(i + ROWS_AHEAD, selection.count - 1)];
+        row_prefetch(selection.rows[later].record, selection.keys[later]);
+        if (row->record->shape != from) {
+            const struct cutting *cutting = projection_cutting(projection, row->record);
+            from = row->record->shape;
+            shape = cutting ? cutting->record->shape : NULL;
+            slots = cutting ? cutting->slots : NULL;
+            room = sizeof(struct packed_row) + (1 + (shape ? shape->count : 0)) * VALUE_ROOM;
         }
-        if (!cutting || cutting->from != row->record->shape)
-            cutting = projection_cutting(projection, row->record);
-        pack_row(bytes, row, selection.keys[number], number, cutting);
+        buffer_wrote(bytes, pack_row(buffer_room(bytes, room), row, selection.keys[number], number,
+                                     shape, slots));
     }
     return (struct share){selection.count, .packed.size = bytes->size - start};
 }
