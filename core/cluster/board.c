@@ -31,6 +31,7 @@ void board_broadcast(struct board *board, const struct depot *depot,
     pack_unsigned(&packer, tick.epoch);
     pack_unsigned(&packer, tick.round);
     pack_signed(&packer, tick.quiet);
+    pack_unsigned(&packer, tick.full);
     depot_broadcast(depot, buffer_text(&packer.out));
     free(packer.out.data);
 }
@@ -56,6 +57,7 @@ void board_hear(void *data, weir_text bytes) {
     tick.epoch = unpack_unsigned(&unpacker);
     tick.round = unpack_unsigned(&unpacker);
     tick.quiet = unpack_signed(&unpacker);
+    tick.full = unpack_unsigned(&unpacker);
     pthread_mutex_lock(&board->lock);
     for (size_t i = 0; i < board->layout->crossing_count; i++) {
         const struct crossing *crossing = &board->layout->crossings[i];

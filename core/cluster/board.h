@@ -12,6 +12,7 @@ struct tick {
     uint64_t epoch; /* of the sender's task; 0 if none has been heard */
     uint64_t round; /* the last that it has published */
     int64_t quiet;  /* up to which no row is to follow that round; WEIR_TIME_START if one may */
+    uint64_t full;  /* 1 more than the shard whose buffer has no room for the next round; or 0 */
 };
 
 struct watcher {

@@ -185,7 +185,8 @@ static weir_status take_message(struct receiver *receiver, weir_host *host) {
     return WEIR_OK;
 }
 
-/* Lets the ticks of channels that have nothing on its way move the clock. True if any has. */
+/* Lets the ticks of channels that have nothing on its way move the clock. True if one tells of a
+ * round that has not all come. */
 static bool heed_ticks(struct receiver *receiver) {
     bool expects = false;
     int64_t before = drive_clock(receiver), now = before;
@@ -193,6 +194,7 @@ static bool heed_ticks(struct receiver *receiver) {
         struct tick tick = board_tick(receiver->task->site->board, receiver->crossing,
                                       (size_t)(channel - receiver->channels));
         expects |= tick.round > channel->round;
+        receiver->may_have_more |= tick.full == receiver->task->shard + 1;
         if (tick.epoch && tick.round == channel->round && !channel->index &&
             tick.quiet != WEIR_TIME_START && tick.quiet != channel->their_clock)
             now = hear_clock(receiver, channel, tick.quiet);
@@ -200,6 +202,18 @@ static bool heed_ticks(struct receiver *receiver) {
     if (now != before)
         engine_tick(receiver->engine);
     return expects;
+}
+
+/* Only a checkpoint makes room in the buffer, so one is due before that is full. */
+static void note_reading(struct receiver *receiver, weir_host *host) {
+    struct engine *engine = receiver->engine;
+    receiver->untrimmed += receiver->message.size;
+    weir_moved(host);
+    if (receiver->untrimmed < (size_t)receiver->crossing->to->plan->cluster.buffer_size / 2)
+        return;
+    pthread_mutex_lock(&engine->lock);
+    engine_note_crowding(engine);
+    pthread_mutex_unlock(&engine->lock);
 }
 
 static weir_status fetch(struct receiver *receiver, weir_host *host) {
@@ -215,8 +229,7 @@ static weir_status fetch(struct receiver *receiver, weir_host *host) {
             return weir_fail(host, "%s", receiver->caller.problem.text);
         if ((receiver->may_have_more = reply == REPLY_DONE)) {
             receiver->next = request.sequence + 1;
-            receiver->untrimmed += receiver->message.size;
-            weir_moved(host);
+            note_reading(receiver, host);
             return take_message(receiver, host);
         }
     }

@@ -44,8 +44,8 @@ struct sender {
 
     /* Under the engine's lock. */
     uint64_t round_shown;
-    bool owes; /* there is more than that round */
-    bool is_held_up;
+    bool owes;   /* there is more than that round */
+    size_t full; /* as in a tick */
 };
 
 static const struct step_type sender_type;
@@ -163,16 +163,16 @@ static void tick(struct sender *sender) {
     bool is_through = engine->started && !engine->halted && !sender->owes &&
                       !engine->waves_in_flight && sequencer_is_empty(engine);
     struct tick news = {task->epoch, sender->round_shown,
-                        is_through ? quiet_now(&engine->quiet) : WEIR_TIME_START};
+                        is_through ? quiet_now(&engine->quiet) : WEIR_TIME_START, sender->full};
     pthread_mutex_unlock(&engine->lock);
     board_broadcast(task->site->board, task->site->depot, sender->crossing, task->shard, news);
 }
 
-static void show(struct sender *sender, bool is_held_up) {
+static void show(struct sender *sender, size_t full) {
     pthread_mutex_lock(&sender->step.engine->lock);
     sender->round_shown = sender->rounds.published;
     sender->owes = sender->has_news || sender->rounds.staged > sender->round_shown;
-    sender->is_held_up = is_held_up;
+    sender->full = full;
     pthread_mutex_unlock(&sender->step.engine->lock);
 }
 
@@ -190,7 +190,8 @@ static bool publish(void *data, size_t shard, weir_text message) {
     while ((reply = caller_ask(&caller, &request)) != REPLY_DONE) {
         if (reply != REPLY_FULL && reply != REPLY_SILENT)
             return context_fail(context, "%s", caller.problem.text);
-        show(sender, reply == REPLY_FULL);
+        show(sender, reply == REPLY_FULL ? shard + 1 : 0);
+        tick(sender);
         if (weir_stopping(&context_head(context)->host) || !caller_pause(&caller))
             return false;
     }
@@ -204,7 +205,7 @@ static weir_status commit(void *self, weir_host *host, weir_value token) {
     while (rounds->published < (uint64_t)token.integer &&
            round_publish(&sender->files, rounds->published + 1, publish, sender))
         rounds->published++;
-    show(sender, false);
+    show(sender, 0);
     if (rounds->published > before)
         tick(sender);
     return context_of(host)->status;
@@ -291,7 +292,7 @@ void senders_tick(struct engine *engine) {
 bool senders_are_held_up(const struct engine *engine) {
     for (size_t i = 0; i < engine->steps.count; i++)
         if (engine->steps.items[i]->type == &sender_type &&
-            ((const struct sender *)engine->steps.items[i])->is_held_up)
+            ((const struct sender *)engine->steps.items[i])->full)
             return true;
     return false;
 }

@@ -16,7 +16,10 @@ from harness import PATIENCE, eventually, jsonl
 from nats_server import fetched
 
 MACHINES = "one", "two", "three"
-LEASE = 5
+
+
+async def ignore(error):
+    """The client would print it."""
 
 
 class Client(threading.Thread):
@@ -39,7 +42,7 @@ class Client(threading.Thread):
             connection = self.connection
             try:
                 connection = self.connection = connection or await nats.connect(
-                    self.urls, allow_reconnect=False, connect_timeout=1, error_cb=lambda error: asyncio.sleep(0))
+                    self.urls, allow_reconnect=False, connect_timeout=1, error_cb=ignore)
                 return await attempt(connection)
             except (nats.errors.Error, OSError, asyncio.TimeoutError, AssertionError):
                 assert time.monotonic() < deadline, "JetStream does not answer"
