@@ -22,6 +22,7 @@ enum verb {
     VERB_APPEND,   /* sets `sequence` */
     VERB_SWAP,     /* the same, if that is the sequence of the subject's last message, or 0 */
     VERB_LAST,     /* asks the leader for the subject's last message, and sets `sequence` */
+    VERB_GET,      /* asks the leader for the message at `sequence` */
     VERB_NEXT,     /* asks any replica for the subject's first from `sequence` on, and sets that */
     VERB_TRIM,     /* removes the subject's messages before `sequence`; all for 0 */
     VERB_ERASE,    /* the message at `sequence` */

@@ -41,19 +41,21 @@ struct exchange {
 static const char *reason_for(natsStatus status) {
     natsStatus last;
     const char *text = nats_GetLastError(&last);
-    if (!text || last != status)
+    if (!text || !*text || last != status)
         return natsStatus_GetText(status);
     const char *after_place = strstr(text, "): ");
-    return after_place ? after_place + 3 : text;
+    return !after_place ? text : after_place[3] ? after_place + 3 : natsStatus_GetText(status);
 }
 
 static enum reply judge(natsStatus status, jsErrCode code, struct problem *problem) {
     if (status == NATS_OK)
         return REPLY_DONE;
     const char *reason = reason_for(status);
-    problem_set(problem, "%s",
-                status == NATS_NO_RESPONDERS ? "JetStream is off, or a stream has no leader"
-                                             : reason);
+    problem_set(problem, "%s", reason);
+    if (status == NATS_NO_RESPONDERS) {
+        problem_set(problem, "JetStream is off, or has no leader");
+        return REPLY_SILENT;
+    }
     if (status == NATS_NOT_FOUND || code == JSSequenceNotFoundErr || code == JSStreamNotFoundErr)
         return REPLY_ABSENT;
     switch (code) {
@@ -61,7 +63,6 @@ static enum reply judge(natsStatus status, jsErrCode code, struct problem *probl
         return REPLY_CONFLICT;
     case JSStreamStoreFailedErr:
         return REPLY_FULL;
-    case JSNotEnabledErr:
     case JSNotEnabledForAccountErr:
     case JSStorageResourcesExceededErr:
     case JSStreamInvalidConfig:
@@ -285,11 +286,15 @@ static natsStatus append(jsCtx *jetstream, struct request *request, int64_t time
 static natsStatus fetch(jsCtx *jetstream, struct request *request, jsOptions *options,
                         jsErrCode *code) {
     natsMsg *message = NULL;
-    natsStatus status =
-        request->verb == VERB_LAST
-            ? js_GetLastMsg(&message, jetstream, request->stream, request->subject, options, code)
-            : js_DirectGetMsg(&message, jetstream, request->stream, options,
-                              &(jsDirectGetMsgOptions){request->sequence, request->subject});
+    natsStatus status;
+    if (request->verb == VERB_LAST)
+        status =
+            js_GetLastMsg(&message, jetstream, request->stream, request->subject, options, code);
+    else if (request->verb == VERB_GET)
+        status = js_GetMsg(&message, jetstream, request->stream, request->sequence, options, code);
+    else
+        status = js_DirectGetMsg(&message, jetstream, request->stream, options,
+                                 &(jsDirectGetMsgOptions){request->sequence, request->subject});
     if (status == NATS_OK) {
         request->sequence = natsMsg_GetSequence(message);
         buffer_add(request->answer,
@@ -315,6 +320,7 @@ static natsStatus perform(jsCtx *jetstream, struct request *request, int64_t tim
     case VERB_SWAP:
         return append(jetstream, request, timeout, code);
     case VERB_LAST:
+    case VERB_GET:
     case VERB_NEXT:
         return fetch(jetstream, request, &options, code);
     case VERB_TRIM:

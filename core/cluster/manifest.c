@@ -53,13 +53,14 @@ static bool swap(struct manifest *manifest, struct arena *arena, weir_value valu
     return true;
 }
 
-bool manifest_claim(struct manifest *manifest, const char *worker) {
+bool manifest_claim(struct manifest *manifest, const char *worker, int64_t term) {
     struct arena arena = {0};
     weir_value value = manifest->document.revision
                            ? manifest->document.value
                            : RECORD(&arena, {"whole", weir_bool(true)},
                                     {"restless", weir_bool(true)}, {"files", weir_array(NULL, 0)});
     value = value_with(&arena, value, "holder", value_string(worker));
+    value = value_with(&arena, value, "term", weir_int(term));
     value = value_with(&arena, value, "epoch", weir_int(value_member(value, "epoch").integer + 1));
     bool claimed = swap(manifest, &arena, value);
     if (claimed)
@@ -93,7 +94,8 @@ bool manifest_publish(struct manifest *manifest, const struct standing *standing
         mirror_push(&manifest->mirror, manifest_member(manifest, "files"), length, standing->whole,
                     &arena, &files) &&
         swap(manifest, &arena,
-             RECORD(&arena, {"holder", holder}, {"epoch", manifest_member(manifest, "epoch")},
+             RECORD(&arena, {"holder", holder}, {"term", manifest_member(manifest, "term")},
+                    {"epoch", manifest_member(manifest, "epoch")},
                     {"checkpoint", weir_int((int64_t)standing->vault->newest)}, {"files", files},
                     {"whole", weir_bool(standing->whole)},
                     {"restless", weir_bool(standing->restless)},

@@ -34,8 +34,9 @@ static inline weir_value manifest_member(const struct manifest *manifest, const 
 
 /* The rest give false, with the caller's problem, if it is lost. */
 
-/* Makes a worker its holder, in a new epoch. */
-bool manifest_claim(struct manifest *manifest, const char *worker);
+/* Makes a worker its holder, in a new epoch, for as long as that term of the worker's lease runs.
+ */
+bool manifest_claim(struct manifest *manifest, const char *worker, int64_t term);
 
 struct standing {
     const struct vault *vault; /* of the folder */

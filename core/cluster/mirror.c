@@ -23,8 +23,8 @@ enum {
     LEAST_PIECE = 64 * 1024
 };
 
-/* A replica may be this far behind its leader. */
-#define LONGEST_LAG (20 * SECOND)
+/* A leader that has been replaced may answer for so long. */
+#define LONGEST_LAG (10 * SECOND)
 
 static weir_value pieces_of(weir_value listing, const char *name) {
     for (size_t i = 0; i < listing.size; i++)
@@ -142,7 +142,7 @@ bool mirror_push(const struct mirror *mirror, weir_value before, uint64_t reject
 static bool fetch_piece(const struct mirror *mirror, const weir_value *piece, weir_buffer *bytes) {
     struct caller *caller = mirror->caller;
     uint64_t sequence = (uint64_t)piece[PIECE_SEQUENCE].integer;
-    struct request request = {VERB_NEXT, caller->depot->pieces, mirror->subject, sequence,
+    struct request request = {VERB_GET, caller->depot->pieces, mirror->subject, sequence,
                               .answer = bytes};
     int64_t deadline = clock_steady() + LONGEST_LAG;
     enum reply reply;
@@ -152,7 +152,7 @@ static bool fetch_piece(const struct mirror *mirror, const weir_value *piece, we
         continue;
     if (reply > REPLY_ABSENT)
         return false;
-    return (reply == REPLY_DONE && request.sequence == sequence &&
+    return (reply == REPLY_DONE &&
             text_hash(buffer_text(bytes)) == (uint64_t)piece[PIECE_HASH].integer) ||
            FAIL(&caller->problem,
                 "the stream %s has lost a piece of a checkpoint. Restore JetStream from a backup, "

@@ -12,6 +12,10 @@ enum {
     LAG_PAUSE = 10,       /* when a tick has told of a message that a replica does not have yet */
 };
 
+/* Any replica may be asked for a message, which costs least. But one that is cut off is still asked
+ * for minutes, so after a silence only the leader is, for this long. */
+#define DISTRUST (30 * SECOND)
+
 /* Messages that have been read are deleted once they come to so many bytes. */
 enum {
     LEAST_TRIM = 256 * 1024
@@ -38,7 +42,7 @@ struct receiver {
     uint64_t next; /* the stream's sequence */
     struct mark passed;
     bool has_announced, may_have_more;
-    int64_t next_look;
+    int64_t next_look, distrust_end; /* on the steady clock */
     size_t untrimmed;
     weir_buffer message;
     weir_record *nothing;
@@ -220,11 +224,14 @@ static weir_status fetch(struct receiver *receiver, weir_host *host) {
     bool expects = heed_ticks(receiver);
     int64_t now = clock_steady();
     if (expects || receiver->may_have_more || now >= receiver->next_look) {
-        struct request request = {VERB_NEXT, receiver->address.stream, receiver->address.subject,
+        struct request request = {now < receiver->distrust_end ? VERB_GET : VERB_NEXT,
+                                  receiver->address.stream, receiver->address.subject,
                                   receiver->next, .answer = &receiver->message};
         receiver->message.size = 0;
         receiver->next_look = now + LOOK_INTERVAL;
         enum reply reply = caller_ask(&receiver->caller, &request);
+        if (reply == REPLY_SILENT)
+            receiver->distrust_end = now + DISTRUST;
         if (reply == REPLY_REFUSED)
             return weir_fail(host, "%s", receiver->caller.problem.text);
         if ((receiver->may_have_more = reply == REPLY_DONE)) {
@@ -266,12 +273,15 @@ static weir_status prepare(void *self, weir_host *host, bool last, weir_value *t
 /* The last message stays, since some servers forget the sequence of an empty stream in a crash. */
 static weir_status commit(void *self, weir_host *host, weir_value token) {
     struct receiver *receiver = self;
-    struct caller caller = {receiver->caller.depot, NEVER, receiver->caller.gave_up};
     struct request request = {VERB_TRIM, receiver->address.stream,
                               .sequence = (uint64_t)token.integer - 1};
-    return token.integer <= 2 || caller_demand(&caller, &request)
-               ? WEIR_OK
-               : weir_fail(host, "%s", caller.problem.text);
+    while (token.integer > 2 && !caller_demand(&receiver->caller, &request)) {
+        if (!receiver->caller.is_unheard)
+            return weir_fail(host, "%s", receiver->caller.problem.text);
+        if (weir_stopping(host)) /* the task's next holder repeats it */
+            break;
+    }
+    return WEIR_OK;
 }
 
 static weir_value save(void *self, weir_host *host, void *state) {

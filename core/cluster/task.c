@@ -44,7 +44,7 @@ static bool is_over(const struct task *task) {
     return manifest_member(&task->manifest, "over").integer;
 }
 
-/* Sets `is_held` if another worker has the task, and its lease still runs. */
+/* Sets `is_held` if another worker has the task, under a lease that still runs. */
 static bool look_at_holder(struct task *task, bool *is_held) {
     struct arena arena = {0};
     struct document lease = {0};
@@ -53,7 +53,8 @@ static bool look_at_holder(struct task *task, bool *is_held) {
     if (read && holder.size && !text_is(weir_bytes(holder), task->site->worker))
         read = depot_get(&task->caller, BUCKET_WORKERS, arena_string(&arena, weir_bytes(holder)),
                          &arena, &lease);
-    *is_held = lease.revision;
+    *is_held = lease.revision && value_member(lease.value, "term").integer ==
+                                     manifest_member(&task->manifest, "term").integer;
     arena_free(&arena);
     return read;
 }
@@ -66,7 +67,7 @@ static bool claim(struct task *task) {
             return false;
         if (is_held)
             continue;
-        if (manifest_claim(&task->manifest, task->site->worker)) {
+        if (manifest_claim(&task->manifest, task->site->worker, task->term)) {
             task->epoch = (uint64_t)manifest_member(&task->manifest, "epoch").integer;
             return true;
         }
@@ -173,8 +174,8 @@ struct task *task_start(const struct site *site, const struct cluster_part *part
                         bool paused, size_t neighbours) {
     const struct run *host = site->host;
     struct task *task = NEW(struct task);
-    *task = (struct task){
-        {sender_new, paused, neighbours}, site, part, shard, .outcome = OUTCOME_FAILED};
+    *task = (struct task){{sender_new, paused, neighbours}, site, part, shard, site->term,
+                          .outcome = OUTCOME_FAILED};
     struct plan *plan = &task->slice.plan;
     slice_init(&task->slice, site->layout, part, shard);
     plan->state_folder = path_from(&plan->arena, is_pinned(task) ? site->home : site->cache,

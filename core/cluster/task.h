@@ -8,13 +8,15 @@
 #include "cluster/slice.h"
 #include "run/run.h"
 
-/* What a worker's tasks share. It does not change while there are any. */
+/* What a worker's tasks share. Only its `term` changes while there are any. */
 struct site {
     const struct layout *layout;
     const struct depot *depot;
     struct board *board;
     const struct run *host; /* has the loop, the threads and the monitor */
     const char *worker;     /* its id */
+    int64_t
+        term; /* of its lease, which is a new one after it has run out; for the worker's thread */
     /* Folders. A task that can move has only a copy of its state in the first. A pinned one has the
      * state itself in the second, which the machine's workers share. */
     const char *cache, *home;
@@ -33,6 +35,7 @@ struct task {
     const struct site *site;
     const struct cluster_part *part;
     size_t shard;
+    int64_t term;
     struct slice slice;
     struct run run;
     struct caller caller;

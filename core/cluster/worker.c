@@ -131,6 +131,7 @@ static void check_lease(struct worker *worker) {
         return;
     shift_abandon(&worker->shift);
     worker->lease_end = 0;
+    worker->site.term++;
     worker->last_count = 0;
     worker->is_running = false;
     worker_log(worker, LOG_WARNING, "the lease has run out, so this worker gives its tasks up%s%s",
@@ -142,11 +143,12 @@ static bool renew_lease(struct worker *worker, struct arena *arena) {
     check_lease(worker);
     size_t held = shift_reap(&worker->shift);
     weir_value pulses = shift_beat(&worker->shift, arena);
-    weir_value lease = RECORD(arena, {"machine", value_string(worker->self.machine)},
-                              {"version", value_string(worker->self.version)},
-                              {"parts", value_string(worker->self.parts)},
-                              {"paused", weir_bool(worker->shift.paused)},
-                              {"settled", weir_bool(pulses.size == held)}, {"tasks", pulses});
+    weir_value lease =
+        RECORD(arena, {"machine", value_string(worker->self.machine)},
+               {"version", value_string(worker->self.version)},
+               {"parts", value_string(worker->self.parts)}, {"term", weir_int(worker->site.term)},
+               {"paused", weir_bool(worker->shift.paused)},
+               {"settled", weir_bool(pulses.size == held)}, {"tasks", pulses});
     int64_t sent = clock_steady();
     bool renewed = depot_put(&worker->caller, BUCKET_WORKERS, worker->self.id, lease);
     check_lease(worker);
