@@ -1,4 +1,5 @@
 """The manual's commands run, its pipelines are valid, and its links lead somewhere."""
+import os
 import re
 
 import pytest
@@ -64,13 +65,14 @@ def test_the_pipeline_is_valid(weir, block):
     for name in re.findall(r'"\./(\w+)\.so"', block.text):
         weir.compile(name, next(other.text for other in BLOCKS if other.language == "c"))
         weir.write(f"{name}.so", (weir.folder / f"plugins/{name}.so").read_bytes())
-    for name in re.findall(r'command = \["\./([\w-]+)"', block.text):
+    for name in re.findall(r'command = \["(?:\./)?([\w-]+)"', block.text):
         weir.write(name, "#!/bin/sh\n").chmod(0o755)
     kinds = weir.command("plugins").stdout
     use = re.search(r'use = "(.*?)"', block.text)[1]
     section = "transforms" if "." in use or re.search(rf"^transform +{use} ", kinds, re.M) else "sources"
     weir.write("pipeline.conf", completed(re.sub(r"(\w+\.)*example\.(org|com)", "localhost", block.text), section))
-    weir.command("check", "pipeline.conf", env=dict.fromkeys(re.findall(r"\$\{(\w+)\}", block.text), "secret"))
+    variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", block.text), "secret")
+    weir.command("check", "pipeline.conf", env={**variables, "PATH": f"{os.environ['PATH']}:{weir.folder}"})
 
 
 @each_block(lambda block: block.language == "lua")
