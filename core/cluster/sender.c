@@ -122,10 +122,14 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     sender->has_news |= sender->wave.ended && !sender->rounds.ended;
     if (input->wave.barrier && !input->partial && context->status == WEIR_OK)
         barrier_pass(input->wave.barrier, context);
-    /* Where records are timed by their arrival, the watermark moves only in a wave. */
+    /* Where records are timed by their arrival, the watermark moves only in a wave. During a
+     * pause it stands still, or the parts after it would never come to rest. */
     const struct stage *head = sender->task->part->head;
     if (sender->crossing->carries_marks && head->kind == WEIR_SOURCE && head->by_arrival)
-        step->due[WEIR_WALL_CLOCK] = time_plus(input->wave.wall, head->plan->checkpoint_interval);
+        step->due[WEIR_WALL_CLOCK] =
+            sender->task->ties.paused
+                ? NEVER
+                : time_plus(input->wave.wall, head->plan->checkpoint_interval);
     return out;
 }
 
