@@ -1,10 +1,10 @@
 #include "admin/api.h"
 
+#include "admin/keys.h"
 #include "admin/metrics.h"
 #include "admin/overview.h"
 #include "admin/reading.h"
 #include "admin/shown.h"
-#include "engine/inspect.h"
 #include "record/json_write.h"
 
 enum {
@@ -127,27 +127,55 @@ static weir_value tap(struct inquiry *inquiry) {
     struct probe *probe = monitor_probe(monitor, stage, port ? port : "");
     weir_value news = tell_news(inquiry, &probe->sample, 0);
     monitor_tap(monitor, probe);
-    return news;
+    return inquiry->tenant->worker && !parameter(inquiry, "after")
+               ? value_with(&inquiry->arena, news, "shards",
+                            overview_shards(inquiry->tenant, inquiry->stage, &inquiry->arena))
+               : news;
 }
 
 static weir_value tell_places(struct inquiry *inquiry) {
     return tell_news(inquiry, &inquiry->tenant->monitor.places, SIZE_MAX);
 }
 
+static bool lacks_keys(const struct inquiry *inquiry) {
+    struct run_reading reading;
+    reading_take(&reading, inquiry->tenant);
+    const struct stage_reading *stage = &reading.stages[inquiry->stage->index];
+    bool lacks = (stage->shards || inquiry->tenant->worker) && !stage->has_keys;
+    arena_free(&reading.arena);
+    return lacks;
+}
+
 static weir_value tell_keys(struct inquiry *inquiry) {
     const char *name = inquiry->stage->name, *key = parameter(inquiry, "key");
-    struct account *account =
-        inquiry->engine ? &inquiry->engine->accounts[inquiry->stage->index] : NULL;
-    if (account && !inspect_can(account))
-        return refuse(inquiry, BAD_REQUEST, "%s keeps no state by key", name);
+    struct tenant *tenant = inquiry->tenant;
+    if (lacks_keys(inquiry))
+        return refuse(inquiry, BAD_REQUEST, "%s keeps no state by key%s", name,
+                      tenant->worker ? " on this worker" : "");
     weir_value fields = key ? json_value(&inquiry->arena, weir_str(key)) : weir_null();
     if (key && fields.type != WEIR_ARRAY)
         return refuse(inquiry, BAD_REQUEST, "write the key as a JSON array, such as [\"M41\"]");
-    weir_value told = !account ? weir_absent()
-                      : key    ? inspect_key(account, &inquiry->arena, fields)
-                               : inspect_keys(account, &inquiry->arena);
+    weir_value told = key ? keys_find(tenant, inquiry->stage, fields, &inquiry->arena)
+                          : keys_list(tenant, inquiry->stage, &inquiry->arena);
     return weir_is_null(told) ? refuse(inquiry, UNAVAILABLE, "%s is busy, or not running", name)
                               : told;
+}
+
+static weir_value locate_key(struct inquiry *inquiry, weir_value told) {
+    struct arena *arena = &inquiry->arena;
+    weir_value elsewhere = value_member(told, "elsewhere");
+    if (weir_is_null(elsewhere))
+        return told;
+    weir_value census = lookout_ask(&inquiry->tenant->lookout, arena, &(struct problem){""});
+    return value_with(arena, told, "elsewhere", keys_locate(elsewhere, census, arena));
+}
+
+static weir_value tell_cluster(struct inquiry *inquiry) {
+    if (!inquiry->tenant->terms->cluster.urls)
+        return refuse(inquiry, NOT_FOUND, "the pipeline runs without --cluster");
+    struct problem problem;
+    weir_value census = lookout_ask(&inquiry->tenant->lookout, &inquiry->arena, &problem);
+    return weir_is_null(census) ? refuse(inquiry, UNAVAILABLE, "%s", problem.text) : census;
 }
 
 static const struct route {
@@ -155,6 +183,7 @@ static const struct route {
     weir_value (*tell)(struct inquiry *inquiry);
     enum {
         OF_ALL,
+        OF_CLUSTER, /* a pipeline's, which is not entered */
         OF_PIPELINE,
         OF_STAGE
     } scope;
@@ -162,6 +191,7 @@ static const struct route {
     {"/healthz", tell_health, OF_ALL},
     {"/readyz", tell_readiness, OF_ALL},
     {"/api/pipelines", list_pipelines, OF_ALL},
+    {"/api/cluster", tell_cluster, OF_CLUSTER},
     {"/api/pipeline", tell_pipeline, OF_PIPELINE},
     {"/api/logs", tell_logs, OF_PIPELINE},
     {"/api/places", tell_places, OF_PIPELINE},
@@ -196,6 +226,8 @@ static weir_value tell_of_pipeline(struct inquiry *inquiry, const struct route *
             inquiry->tenant = inquiry->tenants[i];
     if (!inquiry->tenant)
         return refuse(inquiry, NOT_FOUND, "there is no pipeline \"%s\"", name);
+    if (route->scope == OF_CLUSTER)
+        return route->tell(inquiry);
     if (route->tell == tell_pipeline)
         readings_prepare(&inquiry->tenant, 1);
     inquiry->engine = tenant_enter(inquiry->tenant);
@@ -204,7 +236,7 @@ static weir_value tell_of_pipeline(struct inquiry *inquiry, const struct route *
         value_copy(&inquiry->arena,
                    route->scope == OF_STAGE ? tell_of_stage(inquiry, route) : route->tell(inquiry));
     tenant_leave(inquiry->tenant);
-    return told;
+    return route->tell == tell_keys ? locate_key(inquiry, told) : told;
 }
 
 static weir_value tell(struct inquiry *inquiry) {
@@ -230,11 +262,15 @@ struct answer api_answer_for(struct tenant *const *tenants, size_t count,
 
 struct answer api_answer(void *data, const struct question *question) {
     struct house *house = data;
-    /* A health check must not queue behind slow answers. */
-    if (strcmp(question->path, "/healthz") == 0)
-        return api_answer_for(NULL, 0, question);
+    /* With a list of its own, a health check does not queue behind slow answers. */
+    VECTOR(struct tenant *) tenants = {0};
     pthread_mutex_lock(&house->list_lock);
-    struct answer answer = api_answer_for(house->tenants.items, house->tenants.count, question);
+    for (size_t i = 0; i < house->tenants.count; i++)
+        (VECTOR_PUSH(tenants) = house->tenants.items[i])->visitors++;
     pthread_mutex_unlock(&house->list_lock);
+    struct answer answer = api_answer_for(tenants.items, tenants.count, question);
+    for (size_t i = 0; i < tenants.count; i++)
+        tenants.items[i]->visitors--;
+    free((void *)tenants.items);
     return answer;
 }

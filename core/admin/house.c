@@ -99,9 +99,12 @@ static void dismiss_stopped(struct house *house) {
         if (!tenant->is_gone || tenant_is_active(tenant))
             continue;
         pthread_mutex_lock(&house->list_lock);
-        memmove(place, place + 1, (--house->tenants.count - i) * sizeof *place);
+        bool is_alone = !tenant->visitors;
+        if (is_alone)
+            memmove(place, place + 1, (--house->tenants.count - i) * sizeof *place);
         pthread_mutex_unlock(&house->list_lock);
-        tenant_free(tenant);
+        if (is_alone)
+            tenant_free(tenant);
     }
 }
 

@@ -4,6 +4,8 @@ core_libadmin_la_SOURCES = \
 	core/admin/api.c core/admin/api.h \
 	core/admin/control.c core/admin/control.h \
 	core/admin/house.c core/admin/house.h \
+	core/admin/keys.c core/admin/keys.h \
+	core/admin/lookout.c core/admin/lookout.h \
 	core/admin/metrics.c core/admin/metrics.h \
 	core/admin/overview.c core/admin/overview.h \
 	core/admin/reading.c core/admin/reading.h \

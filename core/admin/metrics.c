@@ -21,7 +21,16 @@
     X(STATE, "state_bytes", "gauge", "The memory that its state takes")                            \
     X(BACKLOG, "backlog_records", "gauge", "Records that wait on disk to be read or delivered")    \
     X(PENDING, "pending_records", "gauge", "Records that wait for it on one edge")                 \
-    X(PRESSURE, "backpressure_seconds_total", "counter", "Time for which that edge was full")
+    X(PRESSURE, "backpressure_seconds_total", "counter", "Time for which that edge was full")      \
+    X(HEARD, "cluster_up", "gauge",                                                                \
+      "1 while JetStream tells this worker how the cluster is doing")                              \
+    X(WORKERS, "cluster_workers", "gauge", "Workers that have a lease")                            \
+    X(WANTED, "cluster_wanted_workers", "gauge", "Workers that the backlog calls for")             \
+    X(PART_WANTED, "cluster_part_wanted_workers", "gauge", "The same for one part")                \
+    X(WAITING, "cluster_part_waiting_tasks", "gauge", "Its tasks that no worker runs")             \
+    X(TASKS, "cluster_worker_tasks", "gauge", "The tasks of a part that a worker runs")            \
+    X(GROUPS, "cluster_worker_key_groups", "gauge", "The key groups that those have")              \
+    X(BUFFERED, "cluster_buffer_pending_records", "gauge", "Records that wait in a buffer")
 
 #define AS_NUMBER(number, ...) number,
 #define AS_TEXTS(number, name, type, help) {"weir_" name, type, help},
@@ -39,10 +48,10 @@ struct sheet {
 };
 
 /* Gives the size to cut the labels back to. */
-static size_t add_label(struct sheet *sheet, const char *name, const char *text) {
+static size_t add_text_label(struct sheet *sheet, const char *name, weir_text text) {
     struct arena arena = {0};
     size_t before = sheet->labels.size;
-    weir_text value = text_made_utf8(&arena, weir_str(text));
+    weir_text value = text_made_utf8(&arena, text);
     buffer_printf(&sheet->labels, "%s%s=\"", before ? "," : "", name);
     for (const char *at = value.data; at < value.data + value.size; at++) {
         if (strchr("\\\"\n", *at))
@@ -54,14 +63,18 @@ static size_t add_label(struct sheet *sheet, const char *name, const char *text)
     return before;
 }
 
-static void add_part(struct sheet *sheet, enum metric metric, const char *ending, double value) {
+static size_t add_label(struct sheet *sheet, const char *name, const char *text) {
+    return add_text_label(sheet, name, weir_str(text));
+}
+
+static void add_sample(struct sheet *sheet, enum metric metric, const char *ending, double value) {
     weir_buffer *out = &sheet->samples[metric];
     buffer_printf(out, "%s%s{%s} %.15g\n", metrics[metric].name, ending,
                   buffer_string(&sheet->labels), value);
 }
 
 static void add(struct sheet *sheet, enum metric metric, double value) {
-    add_part(sheet, metric, "", value);
+    add_sample(sheet, metric, "", value);
 }
 
 static void add_latencies(struct sheet *sheet, const struct latencies *latencies) {
@@ -72,11 +85,11 @@ static void add_latencies(struct sheet *sheet, const struct latencies *latencies
             *number_put_real(bound, (double)latency_bound(i) / NANOS_PER_SECOND) = '\0';
         count = i < LATENCY_BUCKETS ? count + latencies->buckets[i] : latencies->count;
         size_t before = add_label(sheet, "le", bound);
-        add_part(sheet, LATENCY, "_bucket", (double)count);
+        add_sample(sheet, LATENCY, "_bucket", (double)count);
         sheet->labels.size = before;
     }
-    add_part(sheet, LATENCY, "_sum", (double)latencies->sum / NANOS_PER_SECOND);
-    add_part(sheet, LATENCY, "_count", (double)latencies->count);
+    add_sample(sheet, LATENCY, "_sum", (double)latencies->sum / NANOS_PER_SECOND);
+    add_sample(sheet, LATENCY, "_count", (double)latencies->count);
 }
 
 static void add_stage(struct sheet *sheet, const struct stage *stage,
@@ -117,9 +130,82 @@ static void add_checkpoints(struct sheet *sheet, struct monitor *monitor) {
     arena_free(&arena);
 }
 
+/* Counts move between workers with their shard, so a sum over a worker would not be a counter. */
+static void add_engine(struct sheet *sheet, const struct tour *tour) {
+    const struct plan *plan = tour->tenant->run.plan;
+    struct run_reading reading;
+    reading_begin(&reading, tour->tenant);
+    reading_add(&reading, tour);
+    /* A count that fell to zero and came back would look like a burst. */
+    for (size_t i = 0; reading.engines && i < plan->stages.count; i++) {
+        if (!reading.stages[i].shards)
+            continue;
+        size_t before = add_label(sheet, "stage", plan->stages.items[i]->name);
+        if (tour->task)
+            add_label(sheet, "shard", arena_printf(&reading.arena, "%zu", tour->task->shard));
+        add_stage(sheet, plan->stages.items[i], &reading.stages[i]);
+        sheet->labels.size = before;
+    }
+    arena_free(&reading.arena);
+}
+
+static double count_in(weir_value record, const char *name) {
+    return (double)value_member(record, name).integer;
+}
+
+static void add_share(struct sheet *sheet, weir_value worker, weir_text part) {
+    weir_value tasks = value_member(worker, "tasks");
+    double count = 0, groups = 0;
+    for (size_t i = 0; i < tasks.size; i++) {
+        weir_value task = tasks.items[i];
+        if (!weir_text_equal(weir_bytes(value_member(task, "part")), part))
+            continue;
+        count++;
+        if (!weir_is_null(value_member(task, "first_group")))
+            groups += count_in(task, "last_group") - count_in(task, "first_group") + 1;
+    }
+    size_t before = add_text_label(sheet, "worker", weir_bytes(value_member(worker, "id")));
+    add(sheet, TASKS, count);
+    if (groups > 0)
+        add(sheet, GROUPS, groups);
+    sheet->labels.size = before;
+}
+
+static void add_census(struct sheet *sheet, weir_value census) {
+    weir_value workers = value_member(census, "workers"), parts = value_member(census, "parts"),
+               buffers = value_member(census, "buffers");
+    add(sheet, WORKERS, (double)workers.size);
+    add(sheet, WANTED, count_in(census, "wanted_workers"));
+    for (size_t i = 0; i < parts.size; i++) {
+        weir_value part = parts.items[i];
+        weir_text name = weir_bytes(value_member(part, "name"));
+        size_t before = add_text_label(sheet, "part", name);
+        add(sheet, PART_WANTED, count_in(part, "wanted_workers"));
+        add(sheet, WAITING, GREATER(count_in(part, "tasks") - count_in(part, "held"), 0));
+        for (size_t j = 0; j < workers.size; j++)
+            add_share(sheet, workers.items[j], name);
+        sheet->labels.size = before;
+    }
+    for (size_t i = 0; i < buffers.size; i++) {
+        weir_value buffer = buffers.items[i];
+        size_t before = add_text_label(sheet, "buffer", weir_bytes(value_member(buffer, "name")));
+        add(sheet, BUFFERED, count_in(buffer, "pending"));
+        sheet->labels.size = before;
+    }
+}
+
+/* What is not known is left out, since a zero would have an autoscaler stop the workers. */
+static void add_cluster(struct sheet *sheet, struct lookout *lookout) {
+    struct arena arena = {0};
+    weir_value census = lookout_ask(lookout, &arena, &(struct problem){""});
+    add(sheet, HEARD, !weir_is_null(census));
+    if (!weir_is_null(census))
+        add_census(sheet, census);
+    arena_free(&arena);
+}
+
 static void add_tenant(struct sheet *sheet, struct tenant *tenant) {
     struct engine *engine = tenant_enter(tenant);
-    const struct plan *plan = tenant->run.plan;
     bool is_up = strcmp(tenant_status(tenant, engine), "running") == 0;
     sheet->labels.size = 0;
     add_label(sheet, "pipeline", tenant->name);
@@ -127,24 +213,19 @@ static void add_tenant(struct sheet *sheet, struct tenant *tenant) {
     add(sheet, RELOADS, (double)tenant->reloads);
     add(sheet, REFUSED, is_up && *tenant->error.text);
     add_checkpoints(sheet, &tenant->monitor);
-    struct run_reading reading = {0};
-    if (engine)
-        reading_take(&reading, plan, engine);
-    /* A count that fell to zero and came back would look like a burst. */
-    for (size_t i = 0; reading.engine && i < plan->stages.count; i++) {
-        size_t before = add_label(sheet, "stage", plan->stages.items[i]->name);
-        add_stage(sheet, plan->stages.items[i], &reading.stages[i]);
-        sheet->labels.size = before;
-    }
-    arena_free(&reading.arena);
+    for (struct tour tour = {tenant}; tour_next(&tour);)
+        add_engine(sheet, &tour);
     tenant_leave(tenant);
+    if (tenant->terms->cluster.urls)
+        add_cluster(sheet, &tenant->lookout);
 }
 
 void metrics_write(weir_buffer *out, struct tenant *const *tenants, size_t count) {
     struct sheet sheet = {0};
     for (size_t i = 0; i < count; i++)
         add_tenant(&sheet, tenants[i]);
-    for (size_t i = 0; i < METRIC_COUNT; i++) {
+    /* The cluster's come last. */
+    for (size_t i = 0; i < (sheet.samples[HEARD].size ? METRIC_COUNT : HEARD); i++) {
         buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metrics[i].name, metrics[i].help,
                       metrics[i].name, metrics[i].type);
         buffer_add(out, buffer_text(&sheet.samples[i]));

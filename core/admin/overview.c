@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "admin/reading.h"
-#include "engine/inspect.h"
 #include "plugin/descriptor.h"
 
 /* A stage is the bottleneck if this share of all that may be in flight waits for it. */
@@ -12,21 +11,17 @@
 struct view {
     struct arena *arena;
     const struct plan *plan;
-    struct engine *engine;
+    const struct layout *layout; /* NULL on one machine */
     struct run_reading now;
     const struct run_reading *then;
     double nanos; /* between them */
 };
 
-static void view_begin(struct view *view, struct tenant *tenant, struct engine *engine,
-                       struct arena *arena) {
+static void view_begin(struct view *view, struct tenant *tenant, struct arena *arena) {
     static const struct plan none;
-    *view = (struct view){arena, tenant->run.plan ? tenant->run.plan : &none, engine};
-    view->then = &view->now;
-    if (tenant->run.plan)
-        view->then = readings_take(tenant, engine, &view->now);
-    else
-        reading_take(&view->now, &none, NULL);
+    *view = (struct view){arena, tenant->run.plan ? tenant->run.plan : &none,
+                          tenant->worker ? worker_layout(tenant->worker) : NULL};
+    view->then = readings_take(tenant, &view->now);
     view->nanos = (double)GREATER(view->now.time - view->then->time, 1);
 }
 
@@ -49,13 +44,19 @@ static double busy_share(const struct view *view, size_t stage) {
 static double pressure(const struct view *view, size_t stage, size_t input) {
     double pressed = view->now.stages[stage].inputs[input].pressed -
                      view->then->stages[stage].inputs[input].pressed;
-    return LESSER(GREATER(pressed / view->nanos, 0), 1);
+    double shards = (double)GREATER(view->now.stages[stage].shards, 1U);
+    return LESSER(GREATER(pressed / shards / view->nanos, 0), 1);
 }
 
 /* The quiet clock stands still while a source has input that waits. */
 static bool is_keeping_up(const struct view *view) {
-    double quiet_nanos = (double)(view->now.quiet - view->then->quiet) * 1e6;
-    return !view->now.behind || view->then == &view->now || quiet_nanos > view->nanos / 2;
+    for (size_t i = 0; view->then != &view->now && i < view->now.clock_count; i++) {
+        double quiet_nanos =
+            (double)(view->now.clocks[i].quiet - view->then->clocks[i].quiet) * 1e6;
+        if (view->now.clocks[i].behind && quiet_nanos <= view->nanos / 2)
+            return false;
+    }
+    return true;
 }
 
 /* Where records pile up; or, if they wait only in the sources, where the time goes. */
@@ -85,6 +86,13 @@ static weir_value latency(const struct latencies *now, const struct latencies *t
                    1e6);
 }
 
+static weir_value shards_value(const struct view *view, size_t stage) {
+    if (!view->layout)
+        return weir_null();
+    return RECORD(view->arena, {"here", count_value(view->now.stages[stage].shards)},
+                  {"all", count_value(view->layout->part_of[stage]->task_count)});
+}
+
 static weir_value stage_value(const struct view *view, size_t index) {
     const struct stage *stage = view->plan->stages.items[index];
     const struct stage_reading *now = &view->now.stages[index], *then = &view->then->stages[index];
@@ -110,7 +118,14 @@ static weir_value stage_value(const struct view *view, size_t index) {
         {"progress", now->total
                          ? rounded((double)LESSER(now->done, now->total) / (double)now->total, 1000)
                          : weir_null()},
-        {"has_keys", weir_bool(view->engine && inspect_can(&view->engine->accounts[index]))});
+        {"has_keys", weir_bool(now->has_keys)}, {"shards", shards_value(view, index)});
+}
+
+static weir_value buffer_name(const struct view *view, const struct stage *to, size_t input) {
+    for (size_t i = 0; view->layout && i < view->layout->crossing_count; i++)
+        if (view->layout->crossings[i].to == to && view->layout->crossings[i].input == input)
+            return value_string(view->layout->crossings[i].name);
+    return weir_null();
 }
 
 static weir_value edge_value(const struct view *view, const struct stage *to, size_t input) {
@@ -121,7 +136,8 @@ static weir_value edge_value(const struct view *view, const struct stage *to, si
                   {"to", value_string(to->name)},
                   {"rate", rate(view, now->sent, view->then->stages[to->index].inputs[input].sent)},
                   {"pending", count_value(now->pending)},
-                  {"pressure", rounded(pressure(view, to->index, input), 1000)});
+                  {"pressure", rounded(pressure(view, to->index, input), 1000)},
+                  {"buffer", buffer_name(view, to, input)});
 }
 
 static weir_value stages_value(const struct view *view) {
@@ -150,7 +166,7 @@ static weir_value edges_value(const struct view *view) {
 
 weir_value overview_brief(struct tenant *tenant, struct engine *engine, struct arena *arena) {
     struct view view;
-    view_begin(&view, tenant, engine, arena);
+    view_begin(&view, tenant, arena);
     uint64_t read = 0, read_before = 0;
     for (size_t i = 0; i < view.plan->source_count; i++) {
         read += view.now.stages[i].counts.in;
@@ -160,9 +176,17 @@ weir_value overview_brief(struct tenant *tenant, struct engine *engine, struct a
     return RECORD(arena, IDENTITY(tenant, engine, arena), {"rate", rate(&view, read, read_before)});
 }
 
+weir_value overview_shards(struct tenant *tenant, const struct stage *stage, struct arena *arena) {
+    struct view view;
+    view_begin(&view, tenant, arena);
+    weir_value shards = shards_value(&view, stage->index);
+    arena_free(&view.now.arena);
+    return shards;
+}
+
 weir_value overview_full(struct tenant *tenant, struct engine *engine, struct arena *arena) {
     struct view view;
-    view_begin(&view, tenant, engine, arena);
+    view_begin(&view, tenant, arena);
     struct monitor *monitor = &tenant->monitor;
     uint64_t places;
     monitor_read(monitor, &monitor->places, arena, 0, 0, &places);
@@ -170,6 +194,7 @@ weir_value overview_full(struct tenant *tenant, struct engine *engine, struct ar
         arena, IDENTITY(tenant, engine, arena),
         {"started", tenant->started ? time_value(arena, tenant->started) : weir_null()},
         {"reloads", count_value(tenant->reloads)}, {"endless", weir_bool(view.plan->endless)},
+        {"worker", text_value(arena, tenant->worker ? worker_id(tenant->worker) : NULL)},
         {"threads", count_value(tenant->terms->threads)},
         {"keeping_up", weir_bool(is_keeping_up(&view))}, {"bottleneck", bottleneck(&view)},
         {"stages", stages_value(&view)}, {"edges", edges_value(&view)},

@@ -14,6 +14,7 @@ struct tenant *tenant_new(struct terms *terms, const char *path) {
             terms->shared ? formatted("%s/%.*s", folder, stem, file) : formatted("%s", folder);
     tenant->name = formatted("%.*s", stem, file);
     monitor_init(&tenant->monitor, (struct log_book){tenant->name, terms->shared}, terms->watched);
+    lookout_init(&tenant->lookout);
     pthread_mutex_init(&tenant->lock, NULL);
     return tenant;
 }
@@ -234,9 +235,11 @@ static enum outcome run_in_cluster(struct tenant *tenant) {
     if (!worker)
         return outcome;
     set_worker(tenant, worker);
+    lookout_start(&tenant->lookout, worker_depot(worker));
     struct control *control = control_start(tenant, worker_folder(worker));
     outcome = worker_run(worker);
     control_stop(control);
+    lookout_stop(&tenant->lookout);
     set_worker(tenant, NULL);
     worker_close(worker);
     return outcome;
@@ -297,18 +300,30 @@ void tenant_stop(struct tenant *tenant) {
     pthread_mutex_unlock(&tenant->lock);
 }
 
+/* A worker's pilot has no engine, and its lock must stay free for the renewal of the lease. */
+static bool has_own_engine(const struct tenant *tenant) {
+    return tenant->run.plan && !tenant->worker;
+}
+
 struct engine *tenant_enter(struct tenant *tenant) {
     pthread_mutex_lock(&tenant->lock);
-    if (!tenant->run.plan)
+    if (!has_own_engine(tenant))
         return NULL;
     pthread_mutex_lock(&tenant->run.pilot.lock);
     return tenant->run.pilot.engine;
 }
 
 void tenant_leave(struct tenant *tenant) {
-    if (tenant->run.plan)
+    if (has_own_engine(tenant))
         pthread_mutex_unlock(&tenant->run.pilot.lock);
     pthread_mutex_unlock(&tenant->lock);
+}
+
+static bool is_running(struct engine *engine) {
+    pthread_mutex_lock(&engine->lock);
+    bool running = engine->started && !engine->failed;
+    pthread_mutex_unlock(&engine->lock);
+    return running;
 }
 
 const char *tenant_status(const struct tenant *tenant, struct engine *engine) {
@@ -317,8 +332,45 @@ const char *tenant_status(const struct tenant *tenant, struct engine *engine) {
         return "running";
     if (!is_active(tenant) || !engine)
         return names[tenant->status];
-    pthread_mutex_lock(&engine->lock);
-    bool is_running = engine->started && !engine->failed;
-    pthread_mutex_unlock(&engine->lock);
-    return is_running ? "running" : "starting";
+    return is_running(engine) ? "running" : "starting";
+}
+
+/* A task lasts while its engine is entered, so the worker is left at once. */
+static void enter_next_task(struct tour *tour) {
+    size_t count;
+    struct task *const *tasks = worker_enter(tour->tenant->worker, &count);
+    while (!tour->task && tour->next < count) {
+        struct task *task = tasks[tour->next++];
+        if (!task)
+            continue;
+        tour->engine = task_enter(task);
+        if (tour->engine && is_running(tour->engine))
+            tour->task = task;
+        else
+            task_leave(task);
+    }
+    worker_leave(tour->tenant->worker);
+}
+
+bool tour_next(struct tour *tour) {
+    const struct tenant *tenant = tour->tenant;
+    if (!tenant->worker) {
+        tour->engine = !tour->next++ && tenant->run.plan ? tenant->run.pilot.engine : NULL;
+        return tour->engine;
+    }
+    if (tour->task)
+        task_leave(tour->task);
+    tour->task = NULL;
+    enter_next_task(tour);
+    return tour->task;
+}
+
+struct account *tour_account(const struct tour *tour, const struct stage *stage) {
+    const struct plan *plan = tour->engine->setup.plan;
+    if (!tour->task)
+        return &tour->engine->accounts[stage->index];
+    for (size_t i = 0; i < plan->stages.count; i++)
+        if (strcmp(plan->stages.items[i]->name, stage->name) == 0)
+            return &tour->engine->accounts[i];
+    return NULL;
 }

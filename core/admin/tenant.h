@@ -2,6 +2,7 @@
 #ifndef ADMIN_TENANT_H
 #define ADMIN_TENANT_H
 
+#include "admin/lookout.h"
 #include "cluster/worker.h"
 
 enum status {
@@ -33,6 +34,8 @@ struct tenant {
     struct terms *terms;
     char *path, *name, *state_folder;
     struct monitor monitor;
+    struct lookout lookout;
+    atomic_size_t visitors; /* it stays in its house while there are any */
 
     /* For the thread that owns the tenant. */
     struct stamps stamps;
@@ -76,10 +79,23 @@ void tenant_stop(struct tenant *tenant);
 bool tenant_is_stale(struct tenant *tenant, bool settled);
 bool tenant_is_active(struct tenant *tenant);
 
-/* Takes the tenant's lock and its pilot's, and gives the engine of its present plan, or NULL. */
+/* Locks the tenant, and gives the engine of its present plan, or NULL. */
 struct engine *tenant_enter(struct tenant *tenant);
 void tenant_leave(struct tenant *tenant);
 /* In between: its status in a word, in which one that is active is "starting" or "running". */
 const char *tenant_status(const struct tenant *tenant, struct engine *engine);
+
+/* In between: a visit to each of its engines, which on a worker are those of its tasks that run.
+ * Set the tenant, and go on until tour_next() gives false. */
+struct tour {
+    struct tenant *tenant;
+    struct engine *engine;
+    struct task *task; /* NULL on one machine */
+    size_t next;
+};
+
+bool tour_next(struct tour *tour);
+/* The present engine's account of a stage of the whole plan, or NULL. */
+struct account *tour_account(const struct tour *tour, const struct stage *stage);
 
 #endif

@@ -26,6 +26,15 @@ static bool print_records(weir_value items) {
     return printed;
 }
 
+static void announce(const char *stage, weir_value shards) {
+    if (weir_is_null(shards))
+        log_line(LOG_INFO, "tapping %s", stage);
+    else
+        log_line(LOG_INFO, "tapping %s on this worker, which has %s of its %s shards", stage,
+                 figure((uint64_t)value_number(value_member(shards, "here")).integer).text,
+                 figure((uint64_t)value_number(value_member(shards, "all")).integer).text);
+}
+
 /* False, with the status, when it is over. */
 static bool take_more(struct tap *tap, struct arena *arena, enum exit_status *status) {
     weir_value news = control_ask(
@@ -37,7 +46,7 @@ static bool take_more(struct tap *tap, struct arena *arena, enum exit_status *st
     if (weir_is_null(news) || error.size || !print_records(value_member(news, "items")))
         return false;
     if (weir_is_null(tap->after))
-        log_line(LOG_INFO, "tapping %s", tap->stage);
+        announce(tap->stage, value_member(news, "shards"));
     tap->after = value_number(value_member(news, "next"));
     int64_t skipped = value_number(value_member(news, "skipped")).integer;
     if (skipped)

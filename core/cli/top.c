@@ -48,8 +48,10 @@ static struct figure waiting_for(weir_value pipeline, weir_value stage) {
 
 static void add_headline(weir_buffer *out, struct arena *arena, weir_value pipeline) {
     weir_value checkpoints = value_member(pipeline, "checkpoints");
-    buffer_printf(out, "%s: %s, and %s", text_in(arena, pipeline, "name"),
-                  text_in(arena, pipeline, "status"),
+    buffer_add(out, weir_bytes(value_member(pipeline, "name")));
+    if (value_member(pipeline, "worker").size)
+        buffer_printf(out, " on the worker %s", text_in(arena, pipeline, "worker"));
+    buffer_printf(out, ": %s, and %s", text_in(arena, pipeline, "status"),
                   value_member(pipeline, "keeping_up").integer ? "keeping up" : "behind its input");
     if (checkpoints.size)
         buffer_printf(out, "; the last checkpoint took %s",
@@ -66,53 +68,117 @@ static const char *kept(struct arena *arena, struct figure count) {
 }
 
 struct line {
-    const char *cells[COLUMNS];
+    const char *cells[COLUMNS]; /* NULL after the last */
+    const char *note;           /* may be NULL */
 };
 
 static struct line line_of(struct arena *arena, weir_value pipeline, weir_value stage) {
-    return (struct line){{
-        text_in(arena, stage, "name"),
-        kept(arena, count_in(stage, "in")),
-        kept(arena, count_in(stage, "rate_in")),
-        kept(arena, figure((uint64_t)(number_in(stage, "errors") + number_in(stage, "unread")))),
-        kept(arena, waiting_for(pipeline, stage)),
-        arena_printf(arena, "%.0f%%", 100 * number_in(stage, "busy")),
-        seconds_in(arena, stage, "latency"),
-        seconds_in(arena, stage, "lag"),
-        arena_printf(arena, "%.1f MB", number_in(stage, "state_bytes") / (1 << 20)),
-    }};
+    const char *name = text_in(arena, stage, "name");
+    weir_value shards = value_member(stage, "shards");
+    if (!weir_is_null(shards) && !number_in(shards, "here"))
+        return (struct line){{name}, "  (on other workers)"};
+    return (struct line){
+        {
+            name,
+            kept(arena, count_in(stage, "in")),
+            kept(arena, count_in(stage, "rate_in")),
+            kept(arena,
+                 figure((uint64_t)(number_in(stage, "errors") + number_in(stage, "unread")))),
+            kept(arena, waiting_for(pipeline, stage)),
+            arena_printf(arena, "%.0f%%", 100 * number_in(stage, "busy")),
+            seconds_in(arena, stage, "latency"),
+            seconds_in(arena, stage, "lag"),
+            arena_printf(arena, "%.1f MB", number_in(stage, "state_bytes") / (1 << 20)),
+        },
+        text_is(weir_bytes(value_member(pipeline, "bottleneck")), name) ? " <-" : NULL};
 }
 
 /* Each column is only as wide as it must be, so that the table fits a common terminal. */
+static void add_table(weir_buffer *out, const struct line *lines, size_t count) {
+    int widths[COLUMNS] = {0};
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < COLUMNS && lines[i].cells[j]; j++)
+            widths[j] = GREATER(widths[j], (int)strlen(lines[i].cells[j]));
+    for (const struct line *line = lines; line < lines + count; line++) {
+        for (size_t j = 0; j < COLUMNS && line->cells[j]; j++)
+            buffer_printf(out, "%s%*s", j ? "  " : "", j ? widths[j] : -widths[j], line->cells[j]);
+        buffer_printf(out, "%s\n", line->note ? line->note : "");
+    }
+}
+
 static void add_stages(weir_buffer *out, struct arena *arena, weir_value pipeline) {
     weir_value stages = value_member(pipeline, "stages");
-    weir_text bottleneck = weir_bytes(value_member(pipeline, "bottleneck"));
     struct line *lines = ARENA_NEW(arena, struct line, stages.size + 1);
     *lines = (struct line){
         {"stage", "in", "in/s", "errors", "waiting", "busy", "latency", "lag", "state"}};
     for (size_t i = 0; i < stages.size; i++)
         lines[i + 1] = line_of(arena, pipeline, stages.items[i]);
-    int widths[COLUMNS] = {0};
-    for (size_t i = 0; i <= stages.size; i++)
-        for (size_t j = 0; j < COLUMNS; j++)
-            widths[j] = GREATER(widths[j], (int)strlen(lines[i].cells[j]));
-    for (size_t i = 0; i <= stages.size; i++) {
-        buffer_printf(out, "%-*s", widths[0], lines[i].cells[0]);
-        for (size_t j = 1; j < COLUMNS; j++)
-            buffer_printf(out, "  %*s", widths[j], lines[i].cells[j]);
-        buffer_add(out, weir_str(i && text_is(bottleneck, lines[i].cells[0]) ? " <-\n" : "\n"));
+    add_table(out, lines, stages.size + 1);
+}
+
+static void add_parts(weir_buffer *out, struct arena *arena, weir_value parts) {
+    struct line *lines = ARENA_NEW(arena, struct line, parts.size + 1);
+    *lines = (struct line){{"part", "tasks", "running", "in/s", "pending", "wanted workers"}};
+    for (size_t i = 0; i < parts.size; i++) {
+        weir_value part = parts.items[i];
+        lines[i + 1] = (struct line){
+            {text_in(arena, part, "name"), kept(arena, count_in(part, "tasks")),
+             kept(arena, count_in(part, "held")), kept(arena, count_in(part, "rate")),
+             kept(arena, count_in(part, "pending")), kept(arena, count_in(part, "wanted_workers"))},
+            value_member(part, "held_up").integer ? " (held up by a full buffer)" : NULL};
     }
+    add_table(out, lines, parts.size + 1);
+}
+
+static struct line worker_line(struct arena *arena, weir_value worker, const char *own_id) {
+    weir_value tasks = value_member(worker, "tasks");
+    const char *id = text_in(arena, worker, "id");
+    double groups = 0;
+    for (size_t i = 0; i < tasks.size; i++)
+        if (!weir_is_null(value_member(tasks.items[i], "first_group")))
+            groups += number_in(tasks.items[i], "last_group") -
+                      number_in(tasks.items[i], "first_group") + 1;
+    return (struct line){
+        {id, kept(arena, figure(tasks.size)), kept(arena, figure((uint64_t)groups))},
+        strcmp(id, own_id) == 0 ? " (this one)" : NULL};
+}
+
+static void add_cluster(weir_buffer *out, struct arena *arena, weir_value census,
+                        const char *own_id) {
+    weir_value workers = value_member(census, "workers");
+    if (value_member(census, "error").size)
+        buffer_printf(out, "\nThe cluster's figures are missing: %s\n",
+                      text_in(arena, census, "error"));
+    if (weir_is_null(workers))
+        return;
+    buffer_printf(out, "\nThe cluster has %zu worker%s, and its backlog calls for %s%s\n\n",
+                  (size_t)workers.size, workers.size == 1 ? "" : "s",
+                  count_in(census, "wanted_workers").text,
+                  value_member(census, "paused").integer ? "; its sources are paused" : "");
+    add_parts(out, arena, value_member(census, "parts"));
+    struct line *lines = ARENA_NEW(arena, struct line, workers.size + 1);
+    *lines = (struct line){{"worker", "tasks", "key groups"}};
+    for (size_t i = 0; i < workers.size; i++)
+        lines[i + 1] = worker_line(arena, workers.items[i], own_id);
+    buffer_add_byte(out, '\n');
+    add_table(out, lines, workers.size + 1);
+}
+
+static weir_value ask(struct arena *arena, const char *folder, const char *path) {
+    return control_ask(arena, folder, RECORD(arena, {"path", value_string(path)}));
 }
 
 /* False if the pipeline has gone. */
 static bool show(const char *folder, bool on_terminal) {
     struct arena arena = {0};
-    weir_value pipeline =
-        control_ask(&arena, folder, RECORD(&arena, {"path", value_string("/api/pipeline")}));
+    weir_value pipeline = ask(&arena, folder, "/api/pipeline");
     if (pipeline.type == WEIR_RECORD) {
         weir_buffer table = {0}, safe = {0};
         add_headline(&table, &arena, pipeline);
         add_stages(&table, &arena, pipeline);
+        if (value_member(pipeline, "worker").size)
+            add_cluster(&table, &arena, ask(&arena, folder, "/api/cluster"),
+                        text_in(&arena, pipeline, "worker"));
         log_escape(&safe, buffer_string(&table));
         printf("%s%s", on_terminal ? CLEAR_SCREEN : "", buffer_string(&safe));
         (void)fflush(stdout);

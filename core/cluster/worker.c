@@ -308,6 +308,10 @@ const struct depot *worker_depot(const struct worker *worker) {
     return &worker->depot;
 }
 
+const struct layout *worker_layout(const struct worker *worker) {
+    return &worker->layout;
+}
+
 const char *worker_id(const struct worker *worker) {
     return worker->self.id;
 }

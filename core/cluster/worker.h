@@ -28,6 +28,7 @@ const char *worker_folder(const struct worker *worker);
 /* Whether it has its lease, and its tables. */
 bool worker_is_running(struct worker *worker);
 const struct depot *worker_depot(const struct worker *worker);
+const struct layout *worker_layout(const struct worker *worker);
 const char *worker_id(const struct worker *worker);
 /* Its tasks by number, with NULL for those that it does not have. They stay until worker_leave().
  */

@@ -28,7 +28,8 @@ static void track(struct account *account, weir_list key) {
     account->gauge.key_count = key.count;
 }
 
-/* Tracks are of the records that the first window reads, by its key; or else of the sources'. */
+/* Tracks are of the records that the first window reads, by its key; or else of the sources'. A
+ * slice cannot tell whether another has a window. */
 static void choose_tracks(struct engine *engine) {
     const struct plan *plan = engine->setup.plan;
     weir_list key = {0};
@@ -41,7 +42,7 @@ static void choose_tracks(struct engine *engine) {
             track(&engine->accounts[stage->inputs.items[j].from->index], stage->rules.key);
         return;
     }
-    for (size_t i = 0; i < plan->source_count; i++)
+    for (size_t i = 0; !engine->setup.ties && i < plan->source_count; i++)
         track(&engine->accounts[i], key);
 }
 

@@ -5,7 +5,6 @@
 #include "engine/scheduler.h"
 
 enum {
-    MOST_KEYS = 100,
     MOST_TIMERS = 20, /* on each clock */
 };
 
@@ -42,18 +41,14 @@ static weir_text key_text(struct arena *arena, weir_value fields) {
     return text;
 }
 
-struct listing {
-    weir_text keys[MOST_KEYS];
-    size_t shown, count;
-};
-
-static void list_keys(struct listing *listing, const struct store *store, struct arena *arena) {
+static void list_keys(struct key_listing *listing, const struct store *store) {
     for (const struct group *group = store->groups; group < store->groups + GROUP_COUNT; group++) {
         listing->count += group->count;
-        for (size_t i = 0; group->slots && i <= group->mask && listing->shown < MOST_KEYS; i++) {
+        for (size_t i = 0; group->slots && i <= group->mask && listing->shown < MOST_LISTED_KEYS;
+             i++) {
             const struct entry *entry = group->slots[i].entry;
             if (entry && (entry->live || entry_is_pending(store, entry)))
-                listing->keys[listing->shown++] = arena_text(arena, entry_key(entry));
+                listing->keys[listing->shown++] = arena_text(listing->arena, entry_key(entry));
         }
     }
 }
@@ -62,23 +57,34 @@ static int compare_keys(const void *a, const void *b) {
     return text_compare(*(const weir_text *)a, *(const weir_text *)b);
 }
 
-weir_value inspect_keys(struct account *account, struct arena *arena) {
-    struct listing listing = {0};
+bool inspect_keys(struct account *account, struct key_listing *listing) {
+    if (!listing->deadline)
+        listing->deadline = clock_steady() + 2 * PATIENCE;
     for (size_t i = 0; i < account->keepers.count; i++) {
-        struct context *context = step_visit(account->keepers.items[i], PATIENCE);
+        struct context *context = step_visit(account->keepers.items[i],
+                                             LESSER(PATIENCE, listing->deadline - clock_steady()));
         if (!context)
-            return weir_absent();
-        list_keys(&listing, context->store, arena);
+            return false;
+        list_keys(listing, context->store);
         step_leave(context->step);
     }
-    qsort(listing.keys, listing.shown, sizeof *listing.keys, compare_keys);
-    weir_value *keys = ARENA_NEW(arena, weir_value, listing.shown);
-    for (size_t i = 0; i < listing.shown; i++)
-        keys[i] = key_value(arena, account->stage, listing.keys[i]);
+    return true;
+}
+
+weir_value key_listing_value(struct key_listing *listing, const struct stage *stage) {
+    struct arena *arena = listing->arena;
+    qsort(listing->keys, listing->shown, sizeof *listing->keys, compare_keys);
+    weir_value *keys = ARENA_NEW(arena, weir_value, listing->shown);
+    for (size_t i = 0; i < listing->shown; i++)
+        keys[i] = key_value(arena, stage, listing->keys[i]);
     /* The count includes keys that have only just gone, which a full listing tells apart. */
-    size_t count = listing.shown < MOST_KEYS ? listing.shown : listing.count;
+    size_t count = listing->shown < MOST_LISTED_KEYS ? listing->shown : listing->count;
     return RECORD(arena, {"count", weir_int((int64_t)count)},
-                  {"keys", weir_array(keys, listing.shown)});
+                  {"keys", weir_array(keys, listing->shown)});
+}
+
+unsigned inspect_group(struct arena *arena, weir_value fields) {
+    return key_group(key_of(key_text(arena, fields)));
 }
 
 /* A time on the quiet clock is shown as the wall time that it will be if nothing is held up. */

@@ -2,6 +2,8 @@ PAGE_FILES = \
 	core/web/page/api.js \
 	core/web/page/base.css \
 	core/web/page/chart.js \
+	core/web/page/cluster.css \
+	core/web/page/cluster.js \
 	core/web/page/dom.js \
 	core/web/page/figures.css \
 	core/web/page/format.js \

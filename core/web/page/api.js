@@ -10,19 +10,27 @@ import { members, parts } from "./json.js";
  * @typedef {{name: string, kind: "source" | "transform" | "sink", use: string, format: string?,
  *   in: number, out: number, errors: number, unread: number, rate_in: number, rate_out: number,
  *   rate_errors: number, busy: number, latency: number?, watermark: Time?, lag: number?, idle: boolean,
- *   state_bytes: number, backlog: number, progress: number?, has_keys: boolean}} Stage
- * @typedef {{from: string, port: string, to: string, rate: number, pending: number, pressure: number}} Edge
+ *   state_bytes: number, backlog: number, progress: number?, has_keys: boolean,
+ *   shards: {here: number, all: number}?}} Stage
+ * @typedef {{from: string, port: string, to: string, rate: number, pending: number, pressure: number,
+ *   buffer: string?}} Edge
  * @typedef {{number: number, time: Time, duration: number, bytes: number}} Checkpoint
  * @typedef {{name: string, path: string, status: Status, error: string?, started: Time?, reloads: number,
  *   endless: boolean, threads: number, keeping_up: boolean, bottleneck: string?, stages: Stage[],
- *   edges: Edge[], checkpoints: Checkpoint[], has_places: boolean}} Pipeline
+ *   edges: Edge[], checkpoints: Checkpoint[], has_places: boolean, worker: string?}} Pipeline
+ * @typedef {{id: string, tasks: {part: string, first_group: number?, last_group: number?}[]}} Worker
+ * @typedef {{name: string, tasks: number, held: number, machine: string?, rate: number, held_up: boolean,
+ *   wanted_workers: number}} Part
+ * @typedef {{paused: boolean, wanted_workers: number, set_aside: number, workers: Worker[], parts: Part[],
+ *   buffers: {name: string, from: string, pending: number}[]}} Census
  * @typedef {{time: Time, level: "info" | "warning" | "error", stage: string?, message: string}} LogLine
  * @typedef {{time: Time, error: string, where: string?, record: Json}} Rejection
  * @typedef {{options: Map<string, Json>, rejected: Rejection[], logs: LogLine[]}} Details
  * @typedef {{port: string, time: Time?, record: Json}} Sampled
  * @typedef {{start: Time?, end: Time?, records: number, waiting_for: string[]}} OpenWindow
  * @typedef {{watermark: Time?, held: number, timers: {clock: "event" | "wall" | "quiet", time: Time}[],
- *   state: {windows?: OpenWindow[], more?: number}?, stateJson: Json}} KeyState
+ *   state: {windows?: OpenWindow[], more?: number}?, stateJson: Json,
+ *   elsewhere?: {shard: number, group: number, worker: string?}}} KeyState
  * @typedef {{key: string, lat: number, lon: number, time: Time, fired: boolean}} Place
  * @typedef {{pipeline: string, stage: string}} StageName
  */
@@ -81,6 +89,9 @@ export const pipelines = () => text("pipelines").then(JSON.parse);
 
 /** @param {string} pipeline @returns {Promise<Pipeline>} */
 export const pipeline = (pipeline) => text("pipeline", { pipeline }).then(JSON.parse);
+
+/** @param {string} pipeline @returns {Promise<Census>} */
+export const census = (pipeline) => text("cluster", { pipeline }).then(JSON.parse);
 
 /** @param {string} pipeline @returns {Promise<{logs: LogLine[]}>} */
 export const logs = (pipeline) => text("logs", { pipeline }).then(JSON.parse);

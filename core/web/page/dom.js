@@ -72,3 +72,6 @@ export const nothing = (sentence) => html("p.nothing", {}, sentence);
 
 /** A panel's heading. @param {string} title @param {Child[]} beside */
 export const heading = (title, ...beside) => html("header", {}, html("h2", {}, title), beside);
+
+/** Of a description list. @param {string} term @param {Child} description */
+export const entry = (term, description) => html("div", {}, html("dt", {}, term), html("dd", {}, description));

@@ -4,7 +4,7 @@ import { html, svg } from "./dom.js";
 import * as format from "./format.js";
 import { layOut } from "./layout.js";
 import { link } from "./route.js";
-import { pluginOf, rejectedBy } from "./stages.js";
+import { isElsewhere, pluginOf, rejectedBy } from "./stages.js";
 
 /** @import {Edge, Pipeline, Stage} from "./api.js" */
 /** @import {Slot} from "./layout.js" */
@@ -78,9 +78,9 @@ function edgeLabel(edge, style) {
     `back-pressure ${format.percent(edge.pressure)}`;
   return html(`div.edge.${toneOf(edge)}`, { style, title, role: "img", "aria-label": title },
     html("div", {},
-      edge.port && html("i", {}, edge.port),
+      (edge.port || edge.buffer) && html("i", {}, edge.port || "buffer"),
       html("b", {}, format.rate(edge.rate)),
-      html("span", {}, `${format.short(edge.pending)} pending`),
+      html("span", {}, `${format.short(edge.pending)} ${edge.buffer ? "fetched" : "pending"}`),
       html("div.meter", { style: `--full:${format.percent(edge.pressure)}` })));
 }
 
@@ -88,12 +88,13 @@ function edgeLabel(edge, style) {
 function node(pipeline, stage, isChosen, style) {
   const isBottleneck = stage.name === pipeline.bottleneck, rejected = rejectedBy(stage);
   const href = link({ pipeline: pipeline.name, stage: stage.name });
-  const selector = isBottleneck ? "a.node.bottleneck" : "a.node";
+  const selector = isBottleneck ? "a.node.bottleneck" : isElsewhere(stage) ? "a.node.elsewhere" : "a.node";
+  const activity = stage.idle && stage.kind === "source" ? "idle" : `${format.percent(stage.busy)} busy`;
   return html(selector, { href, style, "aria-current": isChosen, title: stage.name },
     html("strong", {}, stage.name),
     html("span", {}, pluginOf(stage)),
     html("small", {},
-      html("span", {}, stage.idle && stage.kind === "source" ? "idle" : `${format.percent(stage.busy)} busy`),
+      html("span", {}, isElsewhere(stage) ? "on other workers" : activity),
       rejected > 0 && html("span.bad", {}, `${format.short(rejected)} rejected`)),
     isBottleneck && html("mark", {}, "bottleneck"));
 }

@@ -59,8 +59,15 @@ function openWindows(windows, watermark) {
       html("ul", {}, waiting_for.map((reason) => html("li", {}, reason)))))));
 }
 
+/** @param {Json} key @param {NonNullable<KeyState["elsewhere"]>} place */
+const keyElsewhere = (key, { group, shard, worker }) => html("div.key", {},
+  html("header", {}, html("h3", {}, html("bdi", {}, keyText(key) || "All records"))),
+  nothing(`It is in key group ${group} of shard ${shard}, which ` +
+    (worker ? `the worker ${worker} has.` : "is not here.")));
+
 /** @param {Json} key @param {KeyState} found */
-function keyState(key, { watermark, held, timers, state, stateJson }) {
+function keyState(key, { watermark, held, timers, state, stateJson, elsewhere }) {
+  if (elsewhere) return keyElsewhere(key, elsewhere);
   const windows = state?.windows, isEmpty = windows ? !windows.length : !state && !timers.length;
   return html("div.key", {},
     html("header", {},

@@ -1,7 +1,8 @@
 // Asks weir once a second while the page can be seen, and draws what is known.
 
 import * as api from "./api.js";
-import { heading, nothing, part, show } from "./dom.js";
+import { clusterPanel } from "./cluster.js";
+import { heading, html, nothing, part, show } from "./dom.js";
 import { graph } from "./graph.js";
 import { keyLink, keyText } from "./keys.js";
 import { placesPanel } from "./places.js";
@@ -39,6 +40,11 @@ const roomIn = (panel) =>
 function drawPipeline(watch, pipeline) {
   const key = watch.stage?.key;
   part("places").hidden = !pipeline.has_places;
+  part("cluster").hidden = part("own").hidden = !pipeline.worker;
+  if (pipeline.worker) {
+    show(part("cluster"), clusterPanel(watch, pipeline));
+    show(part("own"), heading("This worker", html("span", {}, `All below is the share of ${pipeline.worker}`)));
+  }
   show(part("summary"), summary(watch, pipeline));
   show(part("stage"), stagePanel(watch, pipeline));
   show(part("log"), heading("Log"), log(watch.logs));

@@ -1,22 +1,20 @@
 // The details of the stage on show.
 
 import { chart } from "./chart.js";
-import { heading, html, nothing } from "./dom.js";
+import { entry, heading, html, nothing } from "./dom.js";
 import * as format from "./format.js";
 import { keys } from "./keys.js";
 import * as records from "./records.js";
 import { link, route } from "./route.js";
-import { isLive, isWindow, pluginOf, rejectedBy } from "./stages.js";
+import { isElsewhere, isLive, isWindow, pluginOf, rejectedBy } from "./stages.js";
 
 /** @import {Json, Pipeline, Stage} from "./api.js" */
 /** @import {Child} from "./dom.js" */
 /** @import {StageWatch, Watch} from "./watch.js" */
 
-/** @param {string} term @param {Child} description */
-const entry = (term, description) => html("div", {}, html("dt", {}, term), html("dd", {}, description));
-
 /** @param {Stage} stage */
 const facts = (stage) => html("dl.facts", {},
+  stage.shards && entry("Shards here", `${stage.shards.here} of ${stage.shards.all}`),
   stage.kind !== "source" && entry("In", format.count(stage.in)),
   stage.kind !== "sink" && entry("Out", format.count(stage.out)),
   stage.progress !== null && entry("Read", format.percent(stage.progress)),
@@ -24,7 +22,7 @@ const facts = (stage) => html("dl.facts", {},
   entry("Busy", format.percent(stage.busy)),
   entry("State", format.bytes(stage.state_bytes)),
   entry("Watermark, UTC", records.stamp(stage.watermark)),
-  entry("Lag", stage.idle && stage.kind === "source" ? "idle" : format.duration(stage.lag)));
+  entry("Lag", stage.idle && stage.kind === "source" && !isElsewhere(stage) ? "idle" : format.duration(stage.lag)));
 
 /** @param {Watch} watch @param {Stage} stage */
 function charts(watch, stage) {

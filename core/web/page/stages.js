@@ -8,6 +8,9 @@ export const rejectedBy = (stage) => stage.errors + stage.unread;
 /** @param {Stage} stage */
 export const isWindow = (stage) => stage.use === "window";
 
+/** Whether only other workers run it. @param {Stage} stage */
+export const isElsewhere = (stage) => stage.shards?.here === 0;
+
 /** @param {Pipeline} pipeline */
 export const isLive = (pipeline) => pipeline.status === "running";
 

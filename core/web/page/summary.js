@@ -4,7 +4,7 @@ import { bars, sparkline } from "./chart.js";
 import { html } from "./dom.js";
 import * as format from "./format.js";
 import { link } from "./route.js";
-import { hindmost, intake, isLive, isWindow, rejectedBy, slowestSource, total } from "./stages.js";
+import { hindmost, intake, isElsewhere, isLive, isWindow, rejectedBy, slowestSource, total } from "./stages.js";
 
 /** @import {Pipeline} from "./api.js" */
 /** @import {Child} from "./dom.js" */
@@ -31,7 +31,8 @@ function keepingUp(watch, pipeline) {
   const read = format.plural(total(sources, (source) => source.out), "record");
   if (!isLive(pipeline)) return card(question, "", "Not running", [`It has read ${read}.`], trend);
 
-  const detail = [`Reading ${rate < 10 ? format.short(rate) : format.count(rate)} records a second.`,
+  const reading = `Reading ${rate < 10 ? format.short(rate) : format.count(rate)} records a second.`;
+  const detail = [sources.every(isElsewhere) ? "The sources are on other workers." : reading,
     ...(bottleneck ? [" The bottleneck is ", stageLink(pipeline, bottleneck), "."] : [])];
   if (pipeline.endless) return card(question, isBehind ? "warning" : "good", isBehind ? "No" : "Yes", detail, trend);
   const known = sources.flatMap((source) => source.progress ?? []);
@@ -48,9 +49,12 @@ function eventTime(watch, pipeline) {
   }), "accent");
   if (!stage || !isLive(pipeline)) return card(question, "", "–", ["The pipeline is not running."], trend);
 
-  const source = slowestSource(pipeline, stage), here = stageLink(pipeline, stage.name);
+  const here = stageLink(pipeline, stage.name);
+  if (isElsewhere(stage)) return card(question, "", "–", [here, " runs on other workers."], trend);
+  // What holds a worker's watermark back may be on another.
+  const source = pipeline.worker ? undefined : slowestSource(pipeline, stage);
   const holder = source && source !== stage ? [", held by ", stageLink(pipeline, source.name)] : [];
-  const cause = source ? [...holder, "."] : ["; its sources are idle."];
+  const cause = source ? [...holder, "."] : [pipeline.worker ? "." : "; its sources are idle."];
   if (stage.watermark && stage.lag !== null)
     return card(question, "", `Watermark ${format.lag(stage.lag)}`,
       ["At ", here, ` it is ${format.moment(stage.watermark)}`, ...cause], trend);

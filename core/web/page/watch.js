@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { isLive, isWindow, rejectedBy } from "./stages.js";
 
-/** @import {Details, Json, KeyState, LogLine, Pipeline, Place, Rejection, Sampled, Stage} from "./api.js" */
+/** @import {Census, Details, Json, KeyState, LogLine, Pipeline, Place, Rejection, Sampled, Stage} from "./api.js" */
 /** @import {Route} from "./route.js" */
 
 const HISTORY_SECONDS = 300;
@@ -68,6 +68,9 @@ export class Watch {
   /** @type {number | undefined} */ placedTo;
   /** @type {Rejection & {stage: string} | undefined} */ lastRejection;
   /** @type {StageWatch | undefined} */ stage;
+  /** @type {Census | undefined} */ census;
+  /** @type {{time: number, value: number}[]} what waits in all its buffers */ backlogs = [];
+  censusFailure = "";
 
   /** @param {string} name */
   constructor(name) {
@@ -90,6 +93,7 @@ export class Watch {
     await Promise.all([
       stage && this.stage?.refresh(stage, route, isLive(pipeline)),
       ifAnswered(api.logs(this.name).then(({ logs }) => (this.logs = logs))),
+      pipeline.worker && this.#refreshCensus(time),
       pipeline.has_places && ifAnswered(this.#refreshPlaces()),
       ...rejecting.map(({ name }) => ifAnswered(this.#noteRejection(name))),
     ]);
@@ -99,6 +103,18 @@ export class Watch {
   #forgetRun() {
     this.pipeline = this.stage = this.placedTo = this.lastRejection = undefined;
     this.places = [];
+  }
+
+  /** @param {number} time */
+  async #refreshCensus(time) {
+    try {
+      this.census = await api.census(this.name);
+      const value = this.census.buffers.reduce((sum, buffer) => sum + buffer.pending, 0);
+      this.backlogs = [...this.backlogs.filter((past) => time - past.time < HISTORY_SECONDS), { time, value }];
+    } catch (error) {
+      if (!(error instanceof api.Failure)) throw error;
+      [this.census, this.censusFailure] = [undefined, error.message];
+    }
   }
 
   async #refreshPlaces() {

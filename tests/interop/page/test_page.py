@@ -9,6 +9,7 @@ import pytest
 from chromium import chromium, playwright
 from harness import PATIENCE, T0, eventually
 from ui import Ui
+from watched import serving, start_stops
 
 expect = playwright.expect
 expect.set_options(timeout=PATIENCE * 1000)
@@ -234,9 +235,35 @@ def test_it_rests_while_hidden_and_says_when_weir_has_gone(weir, page):
     expect(page.get_by_role("alert")).to_be_empty()
 
 
+def check_with_promtool(metrics):
+    done = subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, capture_output=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_promtool_accepts_the_metrics(weir):
     ui = start_buses(weir, [door("a", 0), door("a", 5)])
     eventually(lambda: 'stage="stops"' in ui.request("/metrics").text and ui.json("/api/pipeline")["checkpoints"])
-    done = subprocess.run(["promtool", "check", "metrics"], input=ui.request("/metrics").text, text=True,
-                          capture_output=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    check_with_promtool(ui.request("/metrics").text)
+
+
+def test_a_worker_shows_the_cluster_and_its_own_share(weir, page):
+    with serving(weir) as server:
+        here, there = start_stops(weir, server)
+        page.goto(there.url)
+        workers = page.get_by_label("Workers").locator("li")
+        expect(workers).to_have_text([re.compile(r"^here-\w+input.*stops 2 of 4 shards, key groups \d+–\d+.*out$"),
+                                      re.compile(r"^there-\w+this workerstops 2 of 4 shards, key groups \d")])
+        expect(page.get_by_label("Buffers").locator("tbody tr")).to_have_text(["stopsinput0", "outstops0"])
+        expect(page.locator("#cluster .facts")).to_contain_text(re.compile(r"Workers2Wanted\d"))
+        expect(node(page, "input")).to_contain_text("on other workers")
+        expect(page.locator("#stage .facts")).to_contain_text("Shards here2 of 4")
+        expect(page.locator(".windows > li")).to_have_count(1)
+        page.get_by_label("Value of bus").fill(here.json("/api/keys?stage=stops")["keys"][0][0])
+        page.keyboard.press("Enter")
+        expect(page.locator(".key")).to_contain_text(f"the worker {here.json('/api/pipeline')['worker']} has")
+        page.set_viewport_size(PHONE)
+        eventually(lambda: not scrolls_sideways(page))
+        check_with_promtool(eventually(lambda: "key_groups{" in (text := here.request("/metrics").text) and text))
+
+        page.tolerated = "503"
+    expect(page.locator("#cluster")).to_contain_text("The cluster's figures are missing: JetStream at")
