@@ -4,10 +4,11 @@ PYTEST = pytest
 check_PROGRAMS = tests/unit/run
 tests_unit_run_CPPFLAGS = $(core_libcore_la_CPPFLAGS) $(CUNIT_CFLAGS) \
 	-DBUILT_PLUGINS='"$(abs_builddir)/plugins/.libs"'
-tests_unit_run_LDADD = core/libtable.la core/libcore.la $(CUNIT_LIBS)
+tests_unit_run_LDADD = core/libcluster.la core/libtable.la core/libcore.la $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
 	tests/unit/unit.c tests/unit/unit.h \
 	tests/unit/clock.c \
+	tests/unit/cluster.c \
 	tests/unit/field.c \
 	tests/unit/json.c \
 	tests/unit/labels.c \

@@ -214,6 +214,22 @@ static weir_value count_stages(const struct census *census, uint64_t *set_aside)
     return stages;
 }
 
+/* A worker may run every part, but can be on only one machine. */
+static int64_t count_wanted(const weir_value *parts, size_t count) {
+    int64_t most = 0, machines = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t wanted = value_member(parts[i], "wanted_workers").integer;
+        weir_text machine = weir_bytes(value_member(parts[i], "machine"));
+        bool is_another = wanted && machine.size;
+        for (size_t j = 0; is_another && j < i; j++)
+            is_another = !is_set(parts[j], "wanted_workers") ||
+                         !weir_text_equal(machine, weir_bytes(value_member(parts[j], "machine")));
+        most = GREATER(most, wanted);
+        machines += is_another;
+    }
+    return GREATER(most, machines);
+}
+
 static weir_value sum_up(struct census *census, weir_value workers, bool is_drained) {
     struct arena *arena = census->arena;
     weir_value listed = value_member(census->charter, "buffers");
@@ -221,12 +237,10 @@ static weir_value sum_up(struct census *census, weir_value workers, bool is_drai
     for (size_t i = 0; i < listed.size; i++)
         buffers[i] = count_buffer(census, listed.items[i]);
     weir_value *parts = ARENA_NEW(arena, weir_value, census->count);
-    int64_t wanted = 0;
     bool is_over = true;
     for (size_t i = 0; i < census->count; i++) {
         const struct tally *tally = &census->tallies[i];
         parts[i] = part_value(census, tally);
-        wanted = GREATER(wanted, value_member(parts[i], "wanted_workers").integer);
         is_over &= tally->is_over;
         is_drained &= !tally->demand.pending && !tally->is_stirring;
     }
@@ -236,8 +250,9 @@ static weir_value sum_up(struct census *census, weir_value workers, bool is_drai
                   {"version", value_member(census->charter, "version")},
                   {"paused", value_member(census->charter, "paused")},
                   {"drained", weir_bool(is_drained || is_over)}, {"over", weir_bool(is_over)},
-                  {"wanted_workers", weir_int(wanted)}, {"set_aside", count_value(set_aside)},
-                  {"workers", workers}, {"parts", weir_array(parts, census->count)},
+                  {"wanted_workers", weir_int(count_wanted(parts, census->count))},
+                  {"set_aside", count_value(set_aside)}, {"workers", workers},
+                  {"parts", weir_array(parts, census->count)},
                   {"buffers", weir_array(buffers, listed.size)}, {"stages", stages});
 }
 

@@ -16,7 +16,8 @@ struct demand {
     bool is_restless; /* it has work that needs no input, or has never run */
 };
 
-/* Enough to work the backlog off in 20 s, but no more than now while the hold-up is downstream. */
+/* Enough to work the backlog off in 20 s, but no more than now while the hold-up is downstream or
+ * nothing gets through. */
 size_t demand_workers(const struct demand *demand);
 
 #endif

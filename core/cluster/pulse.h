@@ -9,12 +9,13 @@ struct pulse {
     int64_t engine, time, quiet;
     uint64_t taken;
     double rate;
+    int64_t busy_until, held_up_until; /* on the steady clock */
 };
 
 /* Null while the task does not run. Otherwise a record of its `part` and `shard`, and
- *   rate      of the rows that it takes, in a second
+ *   rate      of the rows that its first stage takes, in a second; 0 after a few seconds of none
  *   behind    its source has more than it keeps up with
- *   held_up   a buffer after it is full
+ *   held_up   a buffer after it is full, or has just been
  *   restless  as below
  *   resting   it is paused or waits for input, and a checkpoint has all that it has done. */
 weir_value pulse_take(struct pulse *pulse, struct task *task, struct arena *arena);

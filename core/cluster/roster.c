@@ -123,6 +123,19 @@ static void assign_shards(struct auction *auction, const struct bid *bids, size_
     }
 }
 
+/* A source may fill only its first few shards, so those too must be spread evenly. It has little
+ * state to move. */
+static void deal_shards(struct auction *auction, const struct bid *bids, size_t bidders,
+                        const struct cluster_part *part) {
+    const struct colleague **owners = auction->owners + part->first_task;
+    size_t dealt = 0;
+    for (const struct bid *bid = bids; dealt < LESSER(bidders, part->task_count); bid++)
+        if (bid->task == part->first_task)
+            owners[dealt++] = &auction->roster->workers[bid->worker];
+    for (; dealt < part->task_count; dealt++)
+        owners[dealt] = owners[dealt - bidders];
+}
+
 void roster_assign(const struct roster *roster, const char *version, const struct layout *layout,
                    const struct colleague **owners) {
     struct auction auction = {.roster = roster, .version = version, .owners = owners};
@@ -135,6 +148,8 @@ void roster_assign(const struct roster *roster, const char *version, const struc
         size_t bidders = collect_bids(&auction, part, &bids);
         if (bidders && part->task_count == 1)
             assign_lone_task(&auction, bids, bidders);
+        else if (bidders && part->head->kind == WEIR_SOURCE)
+            deal_shards(&auction, bids, bidders, part);
         else if (bidders)
             assign_shards(&auction, bids, bidders, part->task_count);
     }

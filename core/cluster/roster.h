@@ -26,7 +26,8 @@ void roster_free(struct roster *roster);
 bool parts_include(const char *parts, const char *name);
 
 /* Sets each task's worker among those of a version, or NULL if none may take it. Every worker
- * comes to the same. A part's tasks are spread evenly, and few move when a worker comes or goes. */
+ * comes to the same. A part's tasks are spread evenly, and few move when a worker comes or goes.
+ * A source's may all move, and any run of them is spread evenly. */
 void roster_assign(const struct roster *roster, const char *version, const struct layout *layout,
                    const struct colleague **owners);
 

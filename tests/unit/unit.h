@@ -10,6 +10,7 @@
 /* Each is an array NAME_tests that ends with CU_TEST_INFO_NULL. */
 #define EACH_SUITE(X)                                                                              \
     X(clock)                                                                                       \
+    X(cluster)                                                                                     \
     X(field)                                                                                       \
     X(json)                                                                                        \
     X(labels)                                                                                      \
