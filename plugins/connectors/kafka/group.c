@@ -4,15 +4,18 @@
 
 #include <poll.h>
 
-bool group_open(struct group *group, struct link *link, const struct cluster *cluster) {
-    if (!group->name)
-        return true;
-    rd_kafka_conf_t *settings = cluster_settings(cluster);
+void group_open(struct group *group, struct link *link, const struct cluster *cluster) {
+    group->link = link;
+    group->cluster = cluster;
+}
+
+static bool open_client(struct group *group) {
+    rd_kafka_conf_t *settings = cluster_settings(group->cluster);
     settings_put(settings, "group.id", group->name);
     /* Closing waits this long for a commit that has no answer, or no coordinator. */
     settings_put(settings, "socket.timeout.ms", "2000");
     settings_put(settings, "session.timeout.ms", "2000");
-    return client_open(&group->client, link, RD_KAFKA_CONSUMER, settings);
+    return client_open(&group->client, group->link, RD_KAFKA_CONSUMER, settings);
 }
 
 void group_close(struct group *group) {
@@ -45,9 +48,9 @@ static bool is_coordinator_starting(rd_kafka_resp_err_t code) {
 }
 
 void group_commit(struct group *group) {
-    rd_kafka_topic_partition_list_t *offsets = atomic_exchange(&group->offsets, NULL), *none = NULL;
-    if (!offsets)
+    if (!group->offsets || (!group->client.handle && !open_client(group)))
         return;
+    rd_kafka_topic_partition_list_t *offsets = atomic_exchange(&group->offsets, NULL), *none = NULL;
     int64_t deadline = steady_time() + PATIENCE;
     rd_kafka_resp_err_t code;
     while (is_coordinator_starting(code = try_commit(&group->client, offsets)) &&

@@ -7,12 +7,14 @@
 
 struct group {
     const char *name;     /* NULL if there is none */
-    struct client client; /* its own, since it needs short timeouts */
+    struct client client; /* its own, since it needs short timeouts; opened for the first commit */
+    struct link *link;
+    const struct cluster *cluster;
     _Atomic(rd_kafka_topic_partition_list_t *) offsets;
     rd_kafka_resp_err_t last_error;
 };
 
-bool group_open(struct group *group, struct link *link, const struct cluster *cluster);
+void group_open(struct group *group, struct link *link, const struct cluster *cluster);
 void group_close(struct group *group);
 
 /* Takes offsets, in place of any that are still waiting. For any thread. */

@@ -1,5 +1,18 @@
 #include "positions.h"
 
+static bool have_common_factor(size_t a, size_t b) {
+    return b ? have_common_factor(b, a % b) : a != 1;
+}
+
+/* Each topic is dealt out in turn, from a shard of its own. That must not depend on how many
+ * partitions the others have, which changes. */
+bool partition_is_own(const weir_facts *facts, size_t topic_count, uint32_t topic, int32_t index) {
+    size_t stride = (facts->shard_count + topic_count - 1) / topic_count;
+    while (have_common_factor(stride, facts->shard_count))
+        stride++;
+    return (topic * stride + (size_t)index) % facts->shard_count == facts->shard;
+}
+
 weir_value positions_save(void *self, weir_host *host, void *data) {
     const struct positions *positions = data;
     if (!positions->begun)

@@ -19,6 +19,9 @@ struct positions {
     bool begun; /* so `start` has had its say, and a new partition is read whole */
 };
 
+/* Whether a partition is this shard's, of a source with so many topics. */
+bool partition_is_own(const weir_facts *facts, size_t topic_count, uint32_t topic, int32_t index);
+
 /* The others move. */
 struct position *positions_add(weir_host *host, struct positions *positions, struct position added);
 /* NULL if there is none. */

@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "positions.h"
+
 /* Well within the usual out_of_order, so that a new partition's first records are not late. */
 enum {
     SURVEY_INTERVAL = 1000
@@ -30,9 +32,20 @@ static bool survey_topic(struct scout *scout, struct topic *topic) {
     if (facts.error)
         return client_cannot(scout->client, facts.error, "read topic '%s'", topic->name);
     topic->awaited = false;
-    while (topic->found < facts.partitions)
-        rd_kafka_topic_partition_list_add(scout->known, topic->name, topic->found++);
+    for (; topic->found < facts.partitions; topic->found++)
+        if (partition_is_own(weir_about(scout->client->link->host), scout->topic_count,
+                             (uint32_t)(topic - scout->topics), topic->found))
+            rd_kafka_topic_partition_list_add(scout->known, topic->name, topic->found);
     return true;
+}
+
+/* While no topic is there, every shard holds the watermark back, as one machine would. */
+static void note_if_spare(struct scout *scout) {
+    bool is_spare = false;
+    for (size_t i = 0; !scout->known->cnt && i < scout->topic_count; i++)
+        is_spare |= scout->topics[i].found > 0;
+    if (atomic_exchange(&scout->is_spare, is_spare) != is_spare)
+        weir_wake(scout->client->link->host);
 }
 
 /* Tells of every topic at once, so that none lets the watermark run ahead of another. */
@@ -45,6 +58,7 @@ static bool survey(struct scout *scout) {
     if (first && scout->needs_ends && !client_find_ends(client, scout->known))
         return false;
     link_up(client->link);
+    note_if_spare(scout);
     /* News that still waits is not replaced: the first must be told apart from the rest. */
     if ((first || scout->follows) && scout->told < scout->known->cnt && !scout->news) {
         scout->told = scout->known->cnt;

@@ -1,7 +1,8 @@
-/* The `kafka` source. It joins no group: it reads every partition itself, from the offsets in its
- * checkpoint. */
+/* The `kafka` source. It joins no group: it reads every partition itself, or in a cluster its
+ * shard's, from the offsets in its checkpoint. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "kafka.h"
 #include "positions.h"
@@ -13,7 +14,7 @@ enum {
     MOST_MESSAGES = 1024, /* in one read() */
     MOST_BYTES = 256 * 1024,
     /* The scout is roused after so many bytes, with so many added for each message. That is a
-     * fraction of both of the queue's limits. */
+     * fraction of both of the queue's limits, and is shared out as they are. */
     ROUSE_BYTES = 8 << 20,
     MESSAGE_OVERHEAD = 256,
 };
@@ -46,8 +47,9 @@ struct source {
     rd_kafka_queue_t *queue;
     rd_kafka_message_t *messages[MOST_MESSAGES]; /* from the queue, and read up to `taken` */
     size_t taken, count;
-    size_t since_rouse;
-    bool started;           /* in this run */
+    size_t since_rouse, rouse_bytes;
+    bool started; /* in this run */
+    bool stands_aside;
     size_t reading;         /* how many partitions have not ended */
     struct position *ended; /* one that the next read() is to close */
     rd_kafka_resp_err_t last_error;
@@ -118,13 +120,29 @@ static void wake(rd_kafka_t *handle, void *host) {
     weir_wake(host);
 }
 
+/* All shards together may have as much queued as one machine would. */
+static rd_kafka_conf_t *shard_settings(const struct cluster *cluster, uint32_t shard_count) {
+    static const char *const limits[] = {"queued.max.messages.kbytes", "queued.min.messages"};
+    rd_kafka_conf_t *settings = cluster_settings(cluster);
+    for (size_t i = 0; shard_count > 1 && i < sizeof limits / sizeof *limits; i++) {
+        char value[32] = "";
+        rd_kafka_conf_get(settings, limits[i], value, &(size_t){sizeof value});
+        snprintf(value, sizeof value, "%lu",
+                 (strtoul(value, NULL, 10) + shard_count - 1) / shard_count);
+        settings_put(settings, limits[i], value);
+    }
+    return settings;
+}
+
 static weir_status open_source(void *self, weir_host *host) {
     struct source *source = self;
     const struct positions *positions = weir_state(host);
+    uint32_t shard_count = weir_about(host)->shard_count;
+    source->rouse_bytes = ROUSE_BYTES / shard_count;
+    group_open(&source->group, &source->link, &source->cluster);
     if (link_open(&source->link, host, source->cluster.address) != WEIR_OK ||
-        !group_open(&source->group, &source->link, &source->cluster) ||
         !client_open(&source->client, &source->link, RD_KAFKA_CONSUMER,
-                     cluster_settings(&source->cluster)))
+                     shard_settings(&source->cluster, shard_count)))
         return WEIR_FATAL;
     source->queue = rd_kafka_queue_new(source->client.handle);
     rd_kafka_queue_cb_event_enable(source->queue, wake, host);
@@ -157,7 +175,9 @@ static void close_source(void *self, weir_host *host) {
     for (struct topic *topic = source->topics; topic < source->topics + source->topic.count;
          topic++) {
         for (int index = 0; index < topic->started; index++)
-            rd_kafka_consume_stop(topic->handle, index);
+            if (partition_is_own(weir_about(host), source->topic.count,
+                                 (uint32_t)(topic - source->topics), index))
+                rd_kafka_consume_stop(topic->handle, index);
         rd_kafka_topic_destroy(topic->handle);
     }
     rd_kafka_queue_destroy(source->queue);
@@ -178,7 +198,7 @@ static weir_status start_partition(struct source *source, weir_host *host,
     uint32_t topic = find_topic(source, found->topic);
     if (found->partition < source->topics[topic].started)
         return WEIR_OK;
-    source->topics[topic].started++;
+    source->topics[topic].started = found->partition + 1;
     struct position *position = positions_find(positions, topic, found->partition);
     if (!position) {
         bool skips = source->start == START_LATEST && !positions->begun;
@@ -333,7 +353,7 @@ static weir_status take_run(struct source *source, weir_host *host) {
     } while (status == WEIR_OK && !source->ended && size < MOST_BYTES &&
              source->taken < source->count &&
              is_neighbour(source->messages[source->taken], topic, position->index));
-    if (source->since_rouse >= ROUSE_BYTES) {
+    if (source->since_rouse >= source->rouse_bytes) {
         source->since_rouse = 0;
         scout_rouse(&source->scout);
     }
@@ -349,6 +369,10 @@ static weir_status read_source(void *self, weir_host *host) {
         return start_partitions(source, host, news);
     if (source->started && !source->reading && !source->scout.follows)
         return WEIR_DONE;
+    if (source->scout.is_spare && !source->stands_aside) {
+        source->stands_aside = true;
+        weir_stand_aside(host);
+    }
     if (source->taken == source->count) {
         ssize_t count =
             rd_kafka_consume_batch_queue(source->queue, 0, source->messages, MOST_MESSAGES);
@@ -384,7 +408,7 @@ static weir_status commit(void *self, weir_host *host, weir_value token) {
 const weir_plugin kafka_source = {
     WEIR_DESCRIPTOR,
     .kind = WEIR_SOURCE,
-    .traits = WEIR_FORMATTED | WEIR_ENDLESS | WEIR_REPLAYS,
+    .traits = WEIR_FORMATTED | WEIR_ENDLESS | WEIR_REPLAYS | WEIR_DIVISIBLE,
     .name = "kafka",
     .summary = "Reads Kafka topics",
     .options = options,

@@ -14,6 +14,8 @@ from harness import PATIENCE, ROOT, T0, eventually
 from kafka_server import PASSWORD, Kafka
 from network import free_port, make_certificate
 from ordeal import kill_often
+from watched import HERE, serving
+from workers import Workers, named
 
 NO_NEW_TOPICS = 'properties = ( ["allow.auto.create.topics", "false"] );'
 names = (f"topic-{n}" for n in itertools.count())
@@ -376,6 +378,66 @@ def test_exactly_once_through_kills_and_a_restart_of_the_broker(weir, kafka):
         own = [record for record in records if record["bus"] == bus]
         assert numbers(own) == sorted(numbers(own))
         assert [record["seq"] for record in own] == list(range(1, len(own) + 1))
+
+
+def counting_in_shards(kafka, topics, options):
+    return flow(end(kafka.address, topics, f'time = "ts"; out_of_order = "0s"; {options}'),
+                f'use = "file"; path = "out.jsonl"; {HERE}',
+                'count = { use = "window"; key = "bus"; size = "1s"; aggregate = { n = "count()"; }; };',
+                "50ms") + "cluster = { shards = 5; };"
+
+
+def produce_seconds(kafka, topic, partitions, first, last):
+    """For each of 7 buses, 10 records a second in each partition."""
+    for partition in partitions:
+        kafka.produce(topic, [{"bus": bus, "ts": T0 + 100 * tick} for tick in range(10 * first, 10 * (last + 1))
+                              for bus in range(7)], "-p", partition)
+
+
+def counts_by_second(records):
+    """Each bus must have the same."""
+    buses = [[record["n"] for record in records if record["bus"] == bus] for bus in range(7)]
+    assert buses == [buses[0]] * 7
+    return buses[0]
+
+
+def test_workers_share_fewer_partitions_than_shards_through_a_kill(weir, kafka):
+    topic = kafka.create(next(names), 3)
+    with serving(weir) as server:
+        workers = Workers(weir, server.url, counting_in_shards(kafka, topic, 'group = "sharded";'))
+        survivor, victim = workers.start("--machine", "here"), workers.start("--machine", "there")
+        status = workers.when(lambda status: sorted(
+            sum(task["part"] == "input" and task["shard"] < 3 for task in worker["tasks"])
+            for worker in status["workers"]) == [1, 2], "the partitions to be spread")
+        assert named(status["parts"], "input")["tasks"] == 5
+        produce_seconds(kafka, topic, range(3), 0, 9)
+        await_output(weir, 7 * 9)
+        produce_seconds(kafka, topic, range(3), 10, 29)
+        victim.kill()
+        produce_seconds(kafka, topic, range(3), 30, 39)
+        await_output(weir, 7 * 39)
+
+        # A shard that stood aside takes up a new partition, which then holds the watermark back.
+        kafka.admin("widen", topic, 4)
+        eventually(lambda: "with 4 partitions" in kafka.kcat("-L", "-t", topic))
+        produce_seconds(kafka, topic, [3], 40, 40)
+        workers.when(lambda status: named(status["stages"], "count")["in"] == 70 * (3 * 40 + 1), "the new partition")
+        produce_seconds(kafka, topic, range(3), 40, 45)
+        workers.when(lambda status: named(status["stages"], "count")["in"] == 70 * (3 * 46 + 1), "the others")
+        produce_seconds(kafka, topic, [3], 41, 45)
+        assert counts_by_second(await_output(weir, 7 * 45)) == [30] * 40 + [40] * 5
+        eventually(lambda: int(kafka.admin("committed", "sharded")) == 70 * (3 * 46 + 6), "the group's offsets")
+        workers.stop(survivor)
+        assert len(weir.records()) == 7 * 45 and workers.status()["set_aside"] == 0
+
+
+def test_shards_read_several_topics_to_their_end(weir, kafka):
+    topics = [kafka.create(next(names), 2) for _ in range(2)]
+    for topic in topics:
+        produce_seconds(kafka, topic, range(2), 0, 4)
+    with serving(weir) as server:
+        Workers(weir, server.url, counting_in_shards(kafka, topics, "follow = false;")).run(2, "--machine", "here")
+    assert counts_by_second(weir.records()) == [40] * 5
 
 
 def test_a_checkpoint_may_take_longer_than_a_transaction(weir, kafka, topic):
