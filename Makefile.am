@@ -18,6 +18,7 @@ include core/admin/local.mk
 include core/cluster/local.mk
 include core/http/local.mk
 include core/isolate/local.mk
+include core/kubernetes/local.mk
 include core/table/local.mk
 include core/trial/local.mk
 include core/web/local.mk

@@ -116,6 +116,7 @@ weir_SOURCES = \
 	core/cli/check.c \
 	core/cli/cluster.c \
 	core/cli/commands.h \
+	core/cli/controller.c \
 	core/cli/main.c \
 	core/cli/plugins.c \
 	core/cli/replay.c \

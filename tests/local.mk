@@ -4,7 +4,8 @@ PYTEST = pytest
 check_PROGRAMS = tests/unit/run
 tests_unit_run_CPPFLAGS = $(core_libcore_la_CPPFLAGS) $(CUNIT_CFLAGS) \
 	-DBUILT_PLUGINS='"$(abs_builddir)/plugins/.libs"'
-tests_unit_run_LDADD = core/libcluster.la core/libtable.la core/libcore.la $(CUNIT_LIBS)
+tests_unit_run_LDADD = core/libcluster.la core/libreconcile.la core/libtable.la core/libcore.la \
+	$(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
 	tests/unit/unit.c tests/unit/unit.h \
 	tests/unit/clock.c \
@@ -17,6 +18,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/number.c \
 	tests/unit/pack.c \
 	tests/unit/queue.c \
+	tests/unit/reconcile.c \
 	tests/unit/table.c \
 	tests/unit/text.c \
 	tests/unit/time.c

@@ -13,6 +13,7 @@ enum exit_status command_tap(const struct arguments *arguments);
 enum exit_status command_plugins(const struct arguments *arguments);
 enum exit_status command_state(const struct arguments *arguments);
 enum exit_status command_cluster(const struct arguments *arguments);
+enum exit_status command_controller(const struct arguments *arguments);
 
 /* Runs a plan with signals, progress and a summary, and frees it. */
 enum exit_status run_plan(const struct arguments *arguments, struct plan *plan, bool *ended);

@@ -39,6 +39,7 @@ static const struct command {
     {"cluster", "status|pause|resume|rejected|reset FILE",
      "Look at or steer a pipeline on a cluster", command_cluster, 2, 2,
      PIPELINE_FLAGS | CLUSTER_FLAGS},
+    {"controller", "", "Provision and scale pipelines on Kubernetes", command_controller},
 };
 
 static void list_commands(FILE *out) {

@@ -19,6 +19,7 @@
     X(number)                                                                                      \
     X(pack)                                                                                        \
     X(queue)                                                                                       \
+    X(reconcile)                                                                                   \
     X(table)                                                                                       \
     X(text)                                                                                        \
     X(time)
