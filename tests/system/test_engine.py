@@ -65,6 +65,21 @@ def test_results_do_not_depend_on_threads_batches_or_checkpoints(weir):
     assert len(weir.records()) > 100_000
 
 
+def test_keys_and_values_of_any_length_reach_another_lane(weir):
+    keys = ["k" * size for size in range(300)] + [None, 7, 0.5, True]
+    values = ["v" * size for size in range(299, -1, -1)] + [{"deep": [1]}, 12345678, -1.25, False]
+    weir.write("in.jsonl", [{"key": key, "value": value, "other": 1, "ts": T0} for key, value in zip(keys, values)])
+    outputs = set()
+    for threads in (1, 2, 5):
+        weir.run(pipeline('w = { use = "window"; key = "key"; size = "1s"; '
+                          'aggregate = { again = "first(key)"; value = "last(value)"; }; };', 'time = "ts";'),
+                 "--threads", threads)
+        outputs.add(weir.text())
+    assert len(outputs) == 1
+    assert {record["key"]: (record["again"], record["value"]) for record in weir.records()} == {
+        key: (key, value) for key, value in zip(keys, values)}
+
+
 def test_one_watermark_may_fire_many_windows_into_branches_that_meet_again(weir):
     weir.write("in.jsonl", [{"key": key, "ts": T0} for key in range(60_000)])
     weir.run("""sources = { input = { use = "file"; path = "in.jsonl"; time = "ts"; }; };
