@@ -76,6 +76,11 @@ struct exchange_module {
                        struct problem *problem);
     /* Has the next call connect anew, to any of the servers. */
     void (*hang_up)(struct exchange *exchange);
+
+    /* A byte costs the servers far more than compressing it does. These add to `out`. The second
+     * gives false unless the bytes are from the first, of LARGEST_MESSAGE at most. */
+    void (*compress)(weir_buffer *out, weir_text bytes);
+    bool (*expand)(weir_buffer *out, weir_text bytes);
 };
 
 #endif

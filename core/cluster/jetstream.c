@@ -2,6 +2,7 @@
 #include <nats/nats.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <zstd.h>
 
 #include "cluster/exchange.h"
 
@@ -16,6 +17,7 @@ enum {
 enum {
     MOST_PINGS_OUT = 3,
     USUAL_REPLICAS = 3,
+    COMPRESSION_LEVEL = 1,
     NANOS_PER_MILLI = 1000000,
 };
 
@@ -438,6 +440,23 @@ static struct exchange *open_exchange(const char *urls, const struct listener *l
     return exchange;
 }
 
+/* With room for the worst case, it can fail only for lack of memory. */
+static void compress(weir_buffer *out, weir_text bytes) {
+    size_t room = ZSTD_compressBound(bytes.size);
+    char *start = buffer_room(out, room);
+    size_t size = ZSTD_compress(start, room, bytes.data, bytes.size, COMPRESSION_LEVEL);
+    buffer_wrote(out, allocated(ZSTD_isError(size) ? NULL : start + size));
+}
+
+static bool expand(weir_buffer *out, weir_text bytes) {
+    unsigned long long size = ZSTD_getFrameContentSize(bytes.data, bytes.size);
+    if (size > LARGEST_MESSAGE ||
+        ZSTD_decompress(buffer_room(out, size), size, bytes.data, bytes.size) != size)
+        return false;
+    out->size += size;
+    return true;
+}
+
 __attribute__((visibility("default"))) const struct exchange_module weir_exchange_module = {
-    open_exchange, close_exchange, ask, broadcast, poll_servers, hang_up,
+    open_exchange, close_exchange, ask, broadcast, poll_servers, hang_up, compress, expand,
 };

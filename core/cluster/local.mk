@@ -31,8 +31,8 @@ plugin_LTLIBRARIES += plugins/cluster.la
 plugins_cluster_la_SOURCES = \
 	core/base/arena.c core/base/buffer.c core/base/memory.c core/base/problem.c \
 	core/cluster/jetstream.c
-plugins_cluster_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/core $(NATS_CFLAGS)
+plugins_cluster_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/core $(NATS_CFLAGS) $(ZSTD_CFLAGS)
 plugins_cluster_la_LDFLAGS = -module -avoid-version -shared -shrext .module \
 	-export-symbols-regex '^weir_exchange_module$$'
-plugins_cluster_la_LIBADD = $(NATS_LIBS)
+plugins_cluster_la_LIBADD = $(NATS_LIBS) $(ZSTD_LIBS)
 endif

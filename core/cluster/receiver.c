@@ -21,6 +21,8 @@ enum {
     LEAST_TRIM = 256 * 1024
 };
 
+#define DAMAGED "the stream %s has a message that is damaged, or not weir's"
+
 struct channel {
     uint64_t round, index; /* the last whole round, and the next message after it */
     weir_buffer bytes;     /* bales that have come and not been relayed, from `taken` on */
@@ -151,7 +153,7 @@ static weir_status relay_bale(struct receiver *receiver, weir_host *host, struct
         }
     }
     if (item == BALE_DAMAGED)
-        return weir_fail(host, "the stream %s has a damaged message", receiver->address.stream);
+        return weir_fail(host, DAMAGED, receiver->address.stream);
     relay(receiver, out, RELAYED_HORIZON, reader.horizon);
     if (item == BALE_ENDED) {
         channel->mark = (struct mark){WEIR_TIME_END};
@@ -166,8 +168,7 @@ static weir_status take_message(struct receiver *receiver, weir_host *host) {
     struct unpacker message = {buffer_text(&receiver->message)};
     struct postmark postmark = postmark_read(&message);
     if (message.damaged || postmark.channel >= receiver->count)
-        return weir_fail(host, "the stream %s has a message that is not weir's",
-                         receiver->address.stream);
+        return weir_fail(host, DAMAGED, receiver->address.stream);
     struct channel *channel = &receiver->channels[postmark.channel];
     int order = postmark.round == channel->round + 1 ? ORDER_OF(postmark.index, channel->index)
                                                      : ORDER_OF(postmark.round, channel->round + 1);
@@ -183,7 +184,8 @@ static weir_status take_message(struct receiver *receiver, weir_host *host) {
     if (channel->taken)
         memmove(channel->bytes.data, rest.data, channel->bytes.size = rest.size);
     channel->taken = 0;
-    buffer_add(&channel->bytes, message.rest);
+    if (!receiver->caller.depot->module->expand(&channel->bytes, message.rest))
+        return weir_fail(host, DAMAGED, receiver->address.stream);
     channel->round += postmark.is_last;
     channel->index = postmark.is_last ? 0 : channel->index + 1;
     return WEIR_OK;

@@ -9,9 +9,9 @@
 #include "io/disk.h"
 #include "store/frame.h"
 
-/* A shard's number and a postmark take no more. */
+/* Bytes that do not compress grow a little, and a shard's number and a postmark come before. */
 enum {
-    ADDRESS_ROOM = 64
+    LARGEST_FRAME = 2 * LARGEST_MESSAGE
 };
 
 static struct problem *problem_of(const struct round_files *files) {
@@ -33,9 +33,10 @@ static bool begin_draft(struct round_files *files) {
     return files->draft >= 0 || disk_failed(problem_of(files), "write", files->draft_path);
 }
 
-void round_files_open(struct round_files *files, weir_host *host) {
+void round_files_open(struct round_files *files, weir_host *host,
+                      const struct exchange_module *module) {
     const char *folder = weir_about(host)->folder;
-    *files = (struct round_files){host,
+    *files = (struct round_files){host, module,
                                   arena_printf(&context_of(host)->lasting, "%s.draft", folder), -1};
     check(files, disk_make_folder(folder, problem_of(files)) && begin_draft(files));
 }
@@ -52,7 +53,7 @@ void round_add(struct round_files *files, size_t shard, struct postmark postmark
     size_t start = frame_begin(frame);
     pack_unsigned(&files->frame, shard);
     postmark_write(&files->frame, postmark);
-    buffer_add(frame, body);
+    files->module->compress(frame, body);
     frame_end(frame, start);
     files->draft_size += frame->size;
     check(files,
@@ -79,7 +80,7 @@ static bool read_frame(struct round_files *files, FILE *file, const char *path, 
     char header[FRAME_HEADER];
     size_t got = fread(header, 1, sizeof header, file);
     *body = (weir_text){0};
-    if (got == sizeof header && frame_size(header) <= LARGEST_MESSAGE + ADDRESS_ROOM) {
+    if (got == sizeof header && frame_size(header) <= LARGEST_FRAME) {
         files->frame.out.size = 0;
         char *room = buffer_room(&files->frame.out, frame_size(header));
         *body = (weir_text){room, fread(room, 1, frame_size(header), file)};

@@ -8,6 +8,7 @@
 /* Closed when zeroed. */
 struct round_files {
     weir_host *host;
+    const struct exchange_module *module;
     const char *draft_path; /* outside the sender's folder, which a checkpoint takes whole */
     int draft;
     size_t draft_size;
@@ -15,7 +16,8 @@ struct round_files {
 };
 
 /* In the sender's open(). */
-void round_files_open(struct round_files *files, weir_host *host);
+void round_files_open(struct round_files *files, weir_host *host,
+                      const struct exchange_module *module);
 void round_files_close(struct round_files *files);
 
 /* Adds a message to the draft. */

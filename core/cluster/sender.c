@@ -236,7 +236,8 @@ static weir_status load(void *self, weir_host *host, void *state, weir_value sav
 }
 
 static weir_status open_sender(void *self, weir_host *host) {
-    round_files_open(&sender_of(host)->files, host);
+    struct sender *sender = sender_of(host);
+    round_files_open(&sender->files, host, sender->task->site->depot->module);
     return context_of(host)->status;
 }
 

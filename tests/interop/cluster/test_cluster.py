@@ -100,8 +100,10 @@ def test_a_join_a_second_key_and_a_durable_buffer(weir, server):
                             right = {{ use = "file"; path = "right.jsonl"; {HERE} {TIMED} }}; }};
         transforms = {{ paid = {{ use = "join"; from = ["left", "right"]; key = "id"; within = "1s"; }};
           doubled = {{ use = "set"; from = "paid"; buffer = "durable"; fields = {{ fare = "2 * fare"; }}; }};
-          lines = {{ use = "window"; from = "doubled"; key = "line"; size = "5s"; aggregate = {{ sum = "sum(fare)"; }}; }};
-          all = {{ use = "window"; from = "lines"; size = "10s"; aggregate = {{ sum = "sum(sum)"; n = "count()"; }}; }}; }};
+          lines = {{ use = "window"; from = "doubled"; key = "line"; size = "5s";
+                     aggregate = {{ sum = "sum(fare)"; }}; }};
+          all = {{ use = "window"; from = "lines"; size = "10s";
+                   aggregate = {{ sum = "sum(sum)"; n = "count()"; }}; }}; }};
         sinks = {{ out = {{ use = "file"; path = "out.jsonl"; from = "all"; {HERE} }}; }}; {FEW}"""
     workers = Workers(weir, server.url, conf)
     workers.run(2, *PINNED)
@@ -120,8 +122,8 @@ def test_a_field_is_missing_only_if_every_shard_lacks_it(weir, server):
 
 
 def test_a_full_buffer_holds_the_source_up_and_drops_nothing(weir, server):
-    count = 40_000
-    weir.write("in.jsonl", [{"n": n, "padding": "x" * 1000} for n in range(count)])
+    count = 10_000
+    weir.write("in.jsonl", [{"n": n, "padding": os.urandom(1000).hex()} for n in range(count)])
     workers = Workers(weir, server.url, files(sink='buffer = "durable";', top='checkpoint = "50ms"; '
                                               'cluster = { buffer_size = "2MB"; };'))
     reader = workers.start(*PINNED, "--parts", "input")
@@ -277,7 +279,8 @@ def test_tls_and_a_password_from_the_environment(weir, make_server):
     weir.write("in.jsonl", [{"k": 1, "ts": T0}])
     workers = Workers(weir, "env:URL", files(COUNT, TIMED))
     for password, trusted, exit in ("guess", True, 1), ("sesame", False, 1), ("sesame", True, 0):
-        login = {"URL": f"tls://bus:{password}@localhost:{server.port}", **({"NATS_CA": certificate} if trusted else {})}
+        login = {"NATS_CA": certificate} if trusted else {}
+        login["URL"] = f"tls://bus:{password}@localhost:{server.port}"
         workers.wait(workers.start(*PINNED, env={**os.environ, **login}), exit=exit)
     assert len(weir.records()) == 1
     assert "sesame" not in workers.logs() and "guess" not in workers.logs()

@@ -1,5 +1,6 @@
 """What a worker shows of itself and of its cluster, and how many workers the backlog calls for."""
 import json
+import os
 import re
 import subprocess
 import threading
@@ -104,7 +105,7 @@ def test_the_workers_wanted_follow_the_backlog_down_to_zero(weir, server, serve)
 
     hurry = threading.Event()
     service = serve(lambda call: {"hurried": hurry.wait(0.2)})
-    burst = [{"n": n, "padding": "x" * 40_000} for n in range(150)]
+    burst = [{"n": n, "padding": os.urandom(40_000).hex()} for n in range(150)]
     weir.write("in.jsonl", [])
     ui = start_watched(weir, server, pipeline(
         'quick = { use = "set"; buffer = "durable"; fields = { m = "n + 1"; }; };'
