@@ -40,7 +40,8 @@ struct sender {
     struct round_files files;
     struct mark mark;
     struct wave wave;
-    bool has_news; /* since the last round */
+    bool has_news;        /* since the last round */
+    bool awaits_refusals; /* which a sink before it may report after the end of its input */
 
     /* Under the engine's lock. */
     uint64_t round_shown;
@@ -117,7 +118,7 @@ static struct batch *run(struct step *step, struct context *context, struct batc
     struct batch *out = context_direct(context, batch_after(input));
     out->rows_taken = input->rows.count;
     sender->wave = input->wave;
-    sender->wave.ended &= !input->partial;
+    sender->wave.ended &= !input->partial && !sender->awaits_refusals;
     deal(sender, context, input);
     sender->has_news |= sender->wave.ended && !sender->rounds.ended;
     if (input->wave.barrier && !input->partial && context->status == WEIR_OK)
@@ -215,10 +216,23 @@ static weir_status commit(void *self, weir_host *host, weir_value token) {
     return context_of(host)->status;
 }
 
+/* The sinks before it have just been flushed. If none has news, the next round may be the last. */
+static void look_for_refusals(struct sender *sender) {
+    struct engine *engine = sender->step.engine;
+    pthread_mutex_lock(&engine->lock);
+    sender->awaits_refusals = engine->sink_has_news;
+    pthread_mutex_unlock(&engine->lock);
+    engine_ask_for_checkpoint(engine);
+}
+
 /* The task is not over until its last round is out. */
 static weir_status flush(void *self, weir_host *host) {
-    const struct rounds *rounds = &sender_of(host)->rounds;
-    return rounds->published < rounds->staged ? WEIR_WAIT : WEIR_OK;
+    struct sender *sender = sender_of(host);
+    if (sender->awaits_refusals && weir_stopping(host))
+        return WEIR_WAIT;
+    if (sender->awaits_refusals)
+        look_for_refusals(sender);
+    return sender->rounds.published < sender->rounds.staged ? WEIR_WAIT : WEIR_OK;
 }
 
 static weir_value save(void *self, weir_host *host, void *state) {
@@ -229,9 +243,11 @@ static weir_value save(void *self, weir_host *host, void *state) {
 }
 
 static weir_status load(void *self, weir_host *host, void *state, weir_value saved) {
-    sender_of(host)->rounds = (struct rounds){(uint64_t)value_member(saved, "staged").integer,
-                                              (uint64_t)value_member(saved, "published").integer,
-                                              value_member(saved, "ended").integer};
+    struct sender *sender = sender_of(host);
+    sender->rounds = (struct rounds){(uint64_t)value_member(saved, "staged").integer,
+                                     (uint64_t)value_member(saved, "published").integer,
+                                     value_member(saved, "ended").integer};
+    sender->awaits_refusals &= !sender->rounds.ended;
     return WEIR_OK;
 }
 
@@ -264,6 +280,15 @@ static void free_sender(struct step *step) {
 
 static const struct step_type sender_type = {run, .end = end, .free = free_sender};
 
+static bool follows_sink(const struct stage *stage) {
+    for (size_t i = 0; i < stage->inputs.count; i++) {
+        const struct stage *from = stage->inputs.items[i].from;
+        if (from->kind == WEIR_SINK || follows_sink(from))
+            return true;
+    }
+    return false;
+}
+
 struct step *sender_new(struct account *account, struct outlet input) {
     struct sender *sender =
         step_for_part(account, &sender_type, sizeof *sender, input, PART_MAIN, 1);
@@ -276,6 +301,7 @@ struct step *sender_new(struct account *account, struct outlet input) {
     size_t count = sender->lead_count = receiver->task_count;
     sender->leads = NEW_ARRAY(struct lead, count);
     sender->message_size = LESSER(GATHERED / count, (size_t)LARGEST_MESSAGE);
+    sender->awaits_refusals = follows_sink(account->stage);
     sender->mark.watermark = WEIR_TIME_START;
     /* No mark is like this, so each shard hears anew where this run stands. */
     for (size_t i = 0; i < count; i++)

@@ -1,0 +1,32 @@
+"""Stages behind buffers, where their tasks end, move or restart."""
+import pytest
+
+from harness import T0, eventually
+from nats_server import NatsServer
+from workers import Workers
+
+HERE = 'machine = "here";'
+PINNED = "--machine", "here"
+FEW = 'cluster = { shards = 2; }; checkpoint = "50ms";'
+TIMED = 'time = "ts"; out_of_order = "0s";'
+
+
+@pytest.fixture
+def server(tmp_path):
+    server = NatsServer(tmp_path / "server")
+    yield server.start()
+    server.close()
+
+
+def file(name, options=""):
+    return f'{name} = {{ use = "file"; path = "{name}.jsonl"; {HERE} {options} }};'
+
+
+def test_what_a_server_refuses_after_the_end_of_the_input_crosses_a_buffer(weir, server):
+    server.add_stream("out", subjects=["good"])
+    weir.write("input.jsonl", [{"to": "good"}, {"to": "bad"}])
+    Workers(weir, server.url, f"""sources = {{ {file("input")} }};
+        sinks = {{ out = {{ use = "nats"; url = "{server.url}"; stream = "out"; subject_field = "to"; buffer = "durable"; }};
+                   {file("refused", 'from = "out.errors";')} }}; checkpoint = "1h";""").run(1, *PINNED)
+    assert server.records("out") == [{"to": "good"}]
+    assert [error["record"] for error in weir.records("refused.jsonl")] == [{"to": "bad"}]
