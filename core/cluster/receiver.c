@@ -84,14 +84,19 @@ static void prepare_channels(struct receiver *receiver, weir_host *host) {
     receiver->nothing = record_new(&context->lasting, shape_of_strings(NULL, 0));
 }
 
-/* Moves the task's quiet clock as far as all channels allow, and gives it. */
-static int64_t drive_clock(struct receiver *receiver) {
+/* How far its channels let the quiet clock run. */
+static int64_t own_clock(const struct receiver *receiver) {
     int64_t own = NEVER;
     EACH_CHANNEL(channel, receiver)
     if (!has_ended(channel))
         own = LESSER(own, channel->our_clock);
+    return own;
+}
+
+/* Moves the task's quiet clock as far as all channels allow, and gives it. */
+static int64_t drive_clock(struct receiver *receiver) {
     struct engine *engine = receiver->engine;
-    int64_t *clocks = receiver->task->clocks, least = NEVER;
+    int64_t *clocks = receiver->task->clocks, own = own_clock(receiver), least = NEVER;
     pthread_mutex_lock(&engine->lock);
     clocks[receiver->clock_place] = own;
     for (size_t i = 0; i < engine->setup.plan->source_count; i++)
@@ -330,10 +335,11 @@ static weir_status open_receiver(void *self, weir_host *host) {
     struct engine *engine = receiver->engine;
     pthread_mutex_lock(&engine->lock);
     engine->quiet.is_driven = true;
-    int64_t now = receiver->task->clocks[receiver->clock_place] = engine->quiet.time;
-    pthread_mutex_unlock(&engine->lock);
     EACH_CHANNEL(channel, receiver)
-    channel->our_clock = GREATER(channel->our_clock, now);
+    channel->our_clock = GREATER(channel->our_clock, engine->quiet.time);
+    /* One that had ended by the checkpoint is not read again. */
+    receiver->task->clocks[receiver->clock_place] = own_clock(receiver);
+    pthread_mutex_unlock(&engine->lock);
     board_watch(receiver->task->site->board, receiver->crossing, host);
     return WEIR_OK;
 }

@@ -30,3 +30,18 @@ def test_what_a_server_refuses_after_the_end_of_the_input_crosses_a_buffer(weir,
                    {file("refused", 'from = "out.errors";')} }}; checkpoint = "1h";""").run(1, *PINNED)
     assert server.records("out") == [{"to": "good"}]
     assert [error["record"] for error in weir.records("refused.jsonl")] == [{"to": "bad"}]
+
+
+def test_an_input_that_has_ended_does_not_stop_the_quiet_clock_after_a_move(weir, server):
+    weir.write("past.jsonl", [{"k": 1, "ts": T0}])
+    weir.write("live.jsonl", [])
+    workers = Workers(weir, server.url, f"""sources = {{ {file("past", TIMED)} {file("live", TIMED + "follow = true;")} }};
+        transforms = {{ quiet = {{ use = "window"; from = ["past", "live"]; key = "k"; size = "1h";
+            aggregate = {{ n = "count()"; }}; triggers = ( {{ use = "hybrid"; quiet = "200ms"; }} ); }}; }};
+        sinks = {{ {file("out", 'from = "quiet";')} }}; {FEW}""")
+    first = workers.start(*PINNED)
+    eventually(weir.records)
+    workers.stop(first)
+    weir.append("live.jsonl", [{"k": 2, "ts": T0}])
+    workers.start(*PINNED)
+    eventually(lambda: len(weir.records()) == 2, "the second key to fall quiet")
