@@ -69,6 +69,14 @@ bool manifest_claim(struct manifest *manifest, const char *worker, int64_t term)
     return claimed;
 }
 
+bool manifest_release(struct manifest *manifest) {
+    struct arena arena = {0};
+    bool released =
+        swap(manifest, &arena, value_with(&arena, manifest->document.value, "holder", weir_null()));
+    arena_free(&arena);
+    return released;
+}
+
 /* Each stage's counts, and the fields that it has seen and missed. */
 static weir_value accounts_of(struct arena *arena, const weir_record *stages) {
     weir_record *accounts = record_new(arena, stages->shape);

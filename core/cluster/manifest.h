@@ -37,6 +37,8 @@ static inline weir_value manifest_member(const struct manifest *manifest, const 
 /* Makes a worker its holder, in a new epoch, for as long as that term of the worker's lease runs.
  */
 bool manifest_claim(struct manifest *manifest, const char *worker, int64_t term);
+/* Leaves it with no holder, and with the state that it has. */
+bool manifest_release(struct manifest *manifest);
 
 struct standing {
     const struct vault *vault; /* of the folder */

@@ -128,11 +128,15 @@ static bool settle_in(struct task *task) {
 static bool run_and_release(struct task *task) {
     struct run *run = &task->run;
     task->outcome = run_execute(run);
-    if (task->outcome >= OUTCOME_RETRY)
+    if (task->outcome == OUTCOME_RETRY) { /* it was stopped, so the next holder makes the restart */
+        task->outcome = OUTCOME_FAILED;
+        return manifest_release(&task->manifest);
+    }
+    if (task->outcome > OUTCOME_RETRY)
         return FAIL(&task->caller.problem, "%s", run->failure.text);
     /* In an endless pipeline, a task whose input has ended stops by itself. */
-    const struct engine *engine = run->pilot.engine;
-    bool over = task->outcome == OUTCOME_ENDED || (engine->ended && !engine->stopping);
+    bool over =
+        task->outcome == OUTCOME_ENDED || (run->pilot.engine->ended && pilot_pause(&run->pilot, 0));
     task->outcome = OUTCOME_FAILED;
     return publish(task, true, over);
 }

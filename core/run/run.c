@@ -121,8 +121,9 @@ static enum outcome attempt_with_restarts(void *data) {
         int64_t backoff = LESSER(FIRST_BACKOFF << LESSER(restarts - 1, 16), LONGEST_BACKOFF);
         plan_log(run->plan, LOG_WARNING, NULL, "%s; restarting from the last checkpoint in %s",
                  run->failure.text, duration_text(backoff).text);
-        if (!pilot_pause(&run->pilot, backoff) ||
-            !rejects_rewind(&run->rejects, setup_of(run).notes, &run->failure))
+        if (!pilot_pause(&run->pilot, backoff))
+            return run->ties ? OUTCOME_RETRY : OUTCOME_FAILED;
+        if (!rejects_rewind(&run->rejects, setup_of(run).notes, &run->failure))
             return OUTCOME_FAILED;
     }
 }

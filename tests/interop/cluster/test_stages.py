@@ -45,3 +45,20 @@ def test_an_input_that_has_ended_does_not_stop_the_quiet_clock_after_a_move(weir
     weir.append("live.jsonl", [{"k": 2, "ts": T0}])
     workers.start(*PINNED)
     eventually(lambda: len(weir.records()) == 2, "the second key to fall quiet")
+
+
+def test_a_task_that_waits_to_restart_moves_without_failing_its_worker(weir, server):
+    weir.write("input.jsonl", [{"k": k} for k in range(20)])
+    weir.write("picky.lua", 'return function(record) weir.fail("not now") end')
+    workers = Workers(weir, server.url, f"""sources = {{ {file("input")} }};
+        transforms = {{ picky = {{ use = "./picky.lua"; key = "k"; }}; }};
+        sinks = {{ {file("out")} }}; restarts = 100; {FEW}""")
+    first = workers.start(*PINNED)
+    eventually(lambda: "not now" in first.log(), "a restart")
+    second = workers.start("--parts", "picky")
+    eventually(lambda: "not now" in second.log(), "a shard to move")
+    assert first.poll() is None, workers.logs()
+    workers.stop(first, second)
+    weir.write("picky.lua", "return function(record) return record end")
+    workers.run(1, *PINNED)
+    assert sorted(record["k"] for record in weir.records()) == list(range(20))
