@@ -108,10 +108,14 @@ static bool publish(struct task *task, bool released, bool over) {
     return manifest_publish(&task->manifest, &standing);
 }
 
-/* Nothing is committed unless this has won. */
+/* Nothing is committed unless this has won. Nor may a stage that fails meanwhile have the task
+ * restart, since that would commit the checkpoint from the folder. */
 static bool on_checkpoint(void *data, struct problem *problem) {
     struct task *task = data;
-    return publish(task, false, false) || FAIL(problem, "%s", task->caller.problem.text);
+    if (publish(task, false, false))
+        return true;
+    task_stop(task);
+    return FAIL(problem, "%s", task->caller.problem.text);
 }
 
 /* From the moment that a pinned task runs, its folder is ahead of any copy. */
