@@ -181,6 +181,15 @@ static void show(struct sender *sender, size_t full) {
     pthread_mutex_unlock(&sender->step.engine->lock);
 }
 
+/* One that has read the end makes no more room. What is sent to it can only be a repeat. */
+static bool receiver_is_over(const struct sender *sender, struct caller *caller, size_t shard) {
+    struct manifest manifest;
+    manifest_init(&manifest, caller, sender->crossing->receiver->head->name, shard);
+    bool is_over = manifest_read(&manifest) && manifest_member(&manifest, "over").integer;
+    manifest_free(&manifest);
+    return is_over;
+}
+
 /* Waiting here for room holds the task up, which is the back-pressure. A stop leaves the rest to
  * the task's next holder. */
 static bool publish(void *data, size_t shard, weir_text message) {
@@ -195,6 +204,8 @@ static bool publish(void *data, size_t shard, weir_text message) {
     while ((reply = caller_ask(&caller, &request)) != REPLY_DONE) {
         if (reply != REPLY_FULL && reply != REPLY_SILENT)
             return context_fail(context, "%s", caller.problem.text);
+        if (reply == REPLY_FULL && sender->rounds.ended && receiver_is_over(sender, &caller, shard))
+            break;
         show(sender, reply == REPLY_FULL ? shard + 1 : 0);
         tick(sender);
         if (weir_stopping(&context_head(context)->host) || !caller_pause(&caller))

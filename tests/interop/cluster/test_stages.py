@@ -62,3 +62,20 @@ def test_a_task_that_waits_to_restart_moves_without_failing_its_worker(weir, ser
     weir.write("picky.lua", "return function(record) return record end")
     workers.run(1, *PINNED)
     assert sorted(record["k"] for record in weir.records()) == list(range(20))
+
+
+def test_a_last_round_that_is_sent_again_does_not_wait_for_a_reader_that_is_over(weir, server):
+    count = 3000
+    weir.write("padded.lua", 'return function(record) record.padding = string.rep("x", 1000) return record end')
+    weir.write("input.jsonl", [{"n": n} for n in range(count)])
+    workers = Workers(weir, server.url, f"""sources = {{ {file("input")} }};
+        transforms = {{ padded = {{ use = "./padded.lua"; buffer = "durable"; }}; }};
+        sinks = {{ {file("early")} {file("late")} }}; cluster = {{ buffer_size = "2MB"; }}; checkpoint = "1h";""")
+    sender = workers.start("--parts", "padded")
+    others = workers.start(*PINNED, "--parts", "input,early")
+    eventually(lambda: len(weir.records("early.jsonl")) == count, "the first sink to finish")
+    sender.kill()
+    workers.stop(others)
+    server.change("STREAM.PURGE.KV_weir_pipeline_workers")
+    workers.run(1, *PINNED)
+    assert len(weir.records("early.jsonl")) == len(weir.records("late.jsonl")) == count
