@@ -31,10 +31,15 @@ static struct keepers keepers_of(struct engine *engine, weir_text space) {
 
 static bool refuse(struct engine *engine, weir_text space, const char *why) {
     struct problem problem;
-    problem_set(&problem,
-                "%s. Undo the change, or drop that state with: weir state reset %s %.*s --state %s",
-                why, engine->setup.plan->path, (int)space.size, space.data,
-                engine->setup.plan->state_folder);
+    if (engine->setup.ties)
+        problem_set(&problem, "%s. Undo the change, or drop all state with `weir cluster reset`",
+                    why);
+    else
+        problem_set(
+            &problem,
+            "%s. Undo the change, or drop that state with: weir state reset %s %.*s --state %s",
+            why, engine->setup.plan->path, (int)space.size, space.data,
+            engine->setup.plan->state_folder);
     return engine_fail(engine, OUTCOME_REFUSED, problem.text);
 }
 

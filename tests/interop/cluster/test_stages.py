@@ -79,3 +79,15 @@ def test_a_last_round_that_is_sent_again_does_not_wait_for_a_reader_that_is_over
     server.change("STREAM.PURGE.KV_weir_pipeline_workers")
     workers.run(1, *PINNED)
     assert len(weir.records("early.jsonl")) == len(weir.records("late.jsonl")) == count
+
+
+def test_state_that_an_edit_has_orphaned_is_refused_with_advice_for_a_cluster(weir, server):
+    weir.write("input.jsonl", [{"k": 1, "ts": T0}])
+    workers = Workers(weir, server.url, f"""sources = {{ {file("input", TIMED + "follow = true;")} }};
+        transforms = {{ once = {{ use = "dedupe"; key = "k"; }}; }}; sinks = {{ {file("out")} }}; {FEW}""")
+    first = workers.start(*PINNED)
+    eventually(weir.records)
+    workers.stop(first)
+    weir.write("pipeline.conf", weir.text("pipeline.conf").replace('key = "k"', 'key = "ts"'))
+    log = workers.run(1, *PINNED, exit=2)[0].log()
+    assert "its state was saved for" in log and "weir cluster reset" in log and "weir state reset" not in log
