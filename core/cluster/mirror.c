@@ -123,6 +123,9 @@ static bool is_needed(const char *name) {
            fnmatch("stage-*/*", name, 0) == 0;
 }
 
+/* A stage may be at work on its files, and can count on their being copied in the order of their
+ * names. So an outbox's bookmark is past any file that the copy lacks, and none of its refusals is
+ * missing for a record before the bookmark. */
 bool mirror_push(const struct mirror *mirror, weir_value before, uint64_t rejected_length,
                  bool whole, struct arena *arena, weir_value *listing) {
     path_list names = {0};

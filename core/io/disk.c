@@ -99,9 +99,14 @@ bool disk_make_folder(const char *folder, struct problem *problem) {
     return made;
 }
 
+static int compare_entries(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
 bool disk_list_tree(const char *folder, struct arena *arena, path_list *paths,
                     struct problem *problem) {
-    FTS *tree = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    FTS *tree =
+        fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, compare_entries);
     bool listed = tree || disk_failed(problem, "read", folder);
     for (const FTSENT *entry; listed && (entry = fts_read(tree));) {
         if ((errno = entry->fts_errno))

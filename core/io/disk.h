@@ -23,8 +23,8 @@ bool disk_make_folder(const char *folder, struct problem *problem);
 
 typedef VECTOR(const char *) path_list;
 
-/* Adds all that is below a folder, as seen from it, with what a folder holds before that. What goes
- * meanwhile is left out, and links are not followed. */
+/* Adds all that is below a folder, as seen from it: by name, with what a folder holds before that.
+ * What goes meanwhile is left out, and links are not followed. */
 bool disk_list_tree(const char *folder, struct arena *arena, path_list *paths,
                     struct problem *problem);
 /* Deletes a folder with all that is in it, if it is there. */
