@@ -10,8 +10,9 @@ enum exit_status command_controller(const struct arguments *arguments) {
     char *program = path_from(&arena, disk_program_folder(&arena), "weir-controller");
     execv(program, (char *[]){program, NULL});
     complain(EXIT_MISTAKE,
-             "cannot run %s: %s; it is built where nats.c and libmicrohttpd are installed", program,
-             strerror(errno));
+             "cannot run %s: %s; it needs the package weir-cluster, or a build with nats.c and "
+             "libmicrohttpd",
+             program, strerror(errno));
     arena_free(&arena);
     return EXIT_MISTAKE;
 }

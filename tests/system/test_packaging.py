@@ -1,4 +1,5 @@
 """What is installed beside the program agrees with it. tests/install/run tries the packages themselves."""
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -18,13 +19,20 @@ def flags_by_command(weir):
     return {command: set(re.findall(r"--[a-z-]+", weir.command(command, "--help").stdout)) for command in commands}
 
 
-def test_each_module_is_in_one_package(weir):
-    built = [path.name for ending in ("so", "module")
-             for path in (Path(weir.program).parent / "plugins/.libs").glob(f"*.{ending}")]
-    listed = [name for path in PACKAGING.glob("debian/*.install")
-              for name in re.findall(r"^usr/lib/\*/weir/(.*)", path.read_text(), re.M)]
-    assert "file.so" in built
+def test_each_program_and_module_is_in_one_package(weir):
+    build = Path(weir.program).parent
+    built = [path.name for path in build.glob("weir*") if path.is_file() and os.access(path, os.X_OK)]
+    built += [path.name for path in build.glob("plugins/.libs/*") if path.suffix in (".so", ".module")]
+    listed = [Path(line).name for path in PACKAGING.glob("debian/*.install") for line in path.read_text().split()
+              if line.startswith(("usr/bin/", "usr/lib/"))]
+    assert {"weir", "file.so"} <= set(built)
     assert [name for name in built if listed.count(name) != 1] == [], "list these in packaging/debian/PACKAGE.install"
+
+
+def test_the_install_page_lists_the_packages():
+    cells = re.findall(r"^\| (`weir[^|]*)", (ROOT / "docs/install.md").read_text(), re.M)
+    packages = re.findall(r"^Package: (.*)", (PACKAGING / "debian/control").read_text(), re.M)
+    assert sorted(re.findall(r"`(.*?)`", "".join(cells))) == sorted(packages)
 
 
 def test_the_man_page_has_each_command_and_flag(weir):
