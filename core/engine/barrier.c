@@ -84,6 +84,11 @@ const char *space_name(struct arena *arena, const struct step *step) {
     return step == step->account->parser ? arena_printf(arena, "%s.parse", name) : name;
 }
 
+weir_text space_stage(weir_text space) {
+    const char *point = memchr(space.data, '.', space.size);
+    return (weir_text){space.data, point ? (size_t)(point - space.data) : space.size};
+}
+
 static void save_state(struct barrier *barrier, const char *name, struct store *store) {
     int64_t start = clock_steady();
     block_list blocks = {0};
@@ -97,6 +102,7 @@ static void save_state(struct barrier *barrier, const char *name, struct store *
     /* Each group is one lane's, and empty in the others. */
     for (size_t i = 0; i < GROUP_COUNT; i++) {
         space->bases[i] += store->groups[i].base;
+        space->leads[i] = store->groups[i].lead;
         space->keys += store->groups[i].count;
     }
     barrier->stall += clock_steady() - start;
@@ -122,8 +128,11 @@ void barrier_pass(struct barrier *barrier, struct context *context) {
 
 static weir_value space_value(struct barrier *barrier, struct space *space, uint64_t *oldest) {
     weir_value *bases = ARENA_NEW(&barrier->arena, weir_value, GROUP_COUNT);
-    size_t count = 0;
+    weir_value *leads = ARENA_NEW(&barrier->arena, weir_value, GROUP_COUNT);
+    size_t count = 0, lead_count = 0;
     for (size_t i = 0; i < GROUP_COUNT; i++) {
+        leads[i] = weir_int(space->leads[i]);
+        lead_count = space->leads[i] ? i + 1 : lead_count;
         bases[i] = weir_int((int64_t)space->bases[i]);
         if (space->bases[i]) {
             *oldest = LESSER(*oldest, space->bases[i]);
@@ -132,6 +141,8 @@ static weir_value space_value(struct barrier *barrier, struct space *space, uint
     }
     VECTOR_PUSH(space->notes) = (struct member){"bases", weir_array(bases, count)};
     VECTOR_PUSH(space->notes) = (struct member){"keys", weir_int((int64_t)space->keys)};
+    if (lead_count)
+        VECTOR_PUSH(space->notes) = (struct member){"leads", weir_array(leads, lead_count)};
     if (space->spilled.count)
         VECTOR_PUSH(space->notes) =
             (struct member){"spilled", weir_array(space->spilled.items, space->spilled.count)};

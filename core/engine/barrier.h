@@ -12,6 +12,7 @@ struct space {
     VECTOR(struct member) notes;
     VECTOR(weir_value) spilled;
     uint64_t bases[GROUP_COUNT];
+    int64_t leads[GROUP_COUNT];
     uint64_t keys;
 };
 
@@ -19,6 +20,7 @@ struct space {
 #define PHASE_RUNNING "running" /* the same command resumes */
 #define PHASE_ENDING "ending"   /* the input has ended, and the sinks may not have committed */
 #define PHASE_OVER "over"
+#define PHASE_CARRIED "carried" /* to a cluster, or on its way to or from one */
 
 struct unsynced {
     int descriptor;
@@ -61,6 +63,8 @@ bool barrier_publish(struct barrier *barrier, struct vault *vault, struct proble
 
 /* The name under which a step's state is saved. */
 const char *space_name(struct arena *arena, const struct step *step);
+/* The name of the stage that a space belongs to. */
+weir_text space_stage(weir_text space);
 /* What a checkpoint noted under a name; WEIR_ABSENT if nothing. */
 weir_value space_notes(weir_value notes, const char *name);
 

@@ -112,8 +112,11 @@ static weir_value describe(struct context *context, struct arena *arena, const s
     struct arena *scratch = context->scratch;
     context->scratch = arena;
     context->out = clocks;
+    struct entry *current = context->store->current;
+    context->store->current = (struct entry *)entry; /* whose quiet clock it reads */
     weir_value told =
         head->plugin->describe(head->self, &head->host, entry_slice(context->store, entry, 0));
+    context->store->current = current;
     context->out = NULL;
     context->scratch = scratch;
     return weir_is_null(told) ? weir_null() : value_copy(arena, told);

@@ -55,7 +55,7 @@ static int64_t now(weir_host *host, uint32_t clock) {
     if (clock == WEIR_EVENT_CLOCK)
         return context->turn.watermark;
     if (clock == WEIR_QUIET_CLOCK)
-        return wave->quiet;
+        return wave->quiet + store_lead(context->store, clock);
     return wave->wall ? wave->wall : clock_wall();
 }
 
@@ -79,7 +79,7 @@ static void set_timer(weir_host *host, uint32_t clock, int64_t time, uint32_t ta
         return;
     /* Otherwise a timer that sets itself for "now" would keep the wave from ever passing. */
     if (clock != WEIR_EVENT_CLOCK)
-        time = GREATER(time, now(host, clock) + 1);
+        time = time_plus(GREATER(time, now(host, clock) + 1), -store_lead(store, clock));
     store->uses++;
     timers_set(store, store->current, clock,
                (struct timer){time, tag, (uint16_t)instance_of(host)->member});

@@ -17,12 +17,11 @@ struct keepers {
 };
 
 static struct keepers keepers_of(struct engine *engine, weir_text space) {
-    const char *point = memchr(space.data, '.', space.size);
-    weir_text name = {space.data, point ? (size_t)(point - space.data) : space.size};
+    weir_text name = space_stage(space);
     for (size_t i = 0; i < engine->setup.plan->stages.count; i++) {
         struct account *account = &engine->accounts[i];
         if (text_is(name, account->stage->name))
-            return point
+            return name.size < space.size
                        ? (struct keepers){account, &account->parser, !!account->parser, true}
                        : (struct keepers){account, account->keepers.items, account->keepers.count};
     }
@@ -61,8 +60,11 @@ static bool restore_space(struct engine *engine, weir_text name, weir_value spac
         pthread_mutex_unlock(&engine->lock);
     }
     if (keepers.count && (keepers.is_parser || text_is(was, now))) {
-        for (size_t i = 0; i < keepers.count; i++)
-            step_context(keepers.steps[i])->facts.resumed = true;
+        for (size_t i = 0; i < keepers.count; i++) {
+            struct context *context = step_context(keepers.steps[i]);
+            context->facts.resumed = true;
+            snapshot_prepare(context->store, space);
+        }
         return true;
     }
     if (!space_has_state(space))

@@ -118,10 +118,11 @@ static void fire_next(struct lane *lane, weir_clock clock, int64_t now) {
         set_moment(lane, time_plus(timer.time, event ? lane->yield : 0), UINT64_MAX,
                    entry_key(store->current));
     int64_t seen = turn->watermark, horizon = lane->input->wave.horizon;
-    turn->arrived = lane->input->wave.quiet;
+    turn->arrived = lane->input->wave.quiet + store_lead(store, WEIR_QUIET_CLOCK);
     turn->time = event ? timer.time : seen == WEIR_TIME_START ? horizon : seen + 1;
     if (event)
         turn->watermark = GREATER(seen, timer.time);
+    timer.time = time_plus(timer.time, store_lead(store, clock));
     const struct instance *owner = lane->context->family.items[timer.member];
     dispatch(lane, NULL,
              &(weir_timer){timer.time, clock, timer.tag, timer.member ? &owner->as_child : NULL,
@@ -171,7 +172,7 @@ static inline void take_row(struct lane *lane, const weir_row *row) {
     struct instance *instance = lane->instance;
     turns_move_to(lane, row->position);
     turn->time = row->time;
-    turn->arrived = lane->input->wave.quiet;
+    turn->arrived = lane->input->wave.quiet + store_lead(lane->store, WEIR_QUIET_CLOCK);
     if (!lane->ordered) {
         dispatch(lane, row, NULL);
     } else if (!instance->plugin->admit ||

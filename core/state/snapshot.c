@@ -1,5 +1,6 @@
 #include "state/snapshot.h"
 
+#include "io/clock.h"
 #include "record/value.h"
 
 /* What follows an entry's key: these, and above them a bit for each slice. */
@@ -40,12 +41,13 @@ void snapshot_write_row(struct packer *packer, const struct held *held) {
     pack_value(packer, weir_nested(held->public.row.record));
 }
 
-static void write_agenda(const struct agenda *agenda, struct packer *packer) {
-    for (const struct timer_list *list = agenda->timers; list < agenda->timers + CLOCK_COUNT;
-         list++) {
+static void write_agenda(const struct store *store, struct packer *packer) {
+    const struct agenda *agenda = entry_agenda(store, store->current);
+    for (uint32_t clock = 0; clock < CLOCK_COUNT; clock++) {
+        const struct timer_list *list = &agenda->timers[clock];
         pack_unsigned(packer, list->count);
         for (uint32_t i = 0; i < list->count; i++) {
-            pack_signed(packer, list->items[i].time);
+            pack_signed(packer, time_plus(list->items[i].time, store_lead(store, clock)));
             pack_unsigned(packer, list->items[i].member);
             pack_unsigned(packer, list->items[i].tag);
         }
@@ -73,9 +75,9 @@ static void write_entry(struct workbench *bench, struct entry *entry, struct pac
         struct instance *instance = store->context->family.items[member];
         pack_value(packer, instance_save_state(instance, entry_slice(store, entry, member)));
     }
-    store->current = NULL;
     if (pending)
-        write_agenda(entry_agenda(store, entry), packer);
+        write_agenda(store, packer);
+    store->current = NULL;
     if (bench->scratch.size > SCRATCH_LIMIT)
         arena_free(&bench->scratch);
 }
@@ -235,6 +237,7 @@ static bool load_agenda(struct store *store, const struct saved_entry *saved) {
             struct timer timer = saved->timers[clock].items[i];
             if (!context_head(context)->plugin->on_timer || timer.member >= context->family.count)
                 return context_fail(context, "it holds timers, and there is no on_timer");
+            timer.time = time_plus(timer.time, -store_lead(store, (uint32_t)clock));
             timers_set(store, store->current, (weir_clock)clock, timer);
         }
     }
@@ -269,6 +272,12 @@ bool snapshot_needs(weir_value notes, const struct block *block) {
     weir_value bases = value_member(stages.record->values[slot], "bases");
     uint64_t base = block->group < bases.size ? (uint64_t)bases.items[block->group].integer : 0;
     return base && block->checkpoint >= base;
+}
+
+void snapshot_prepare(struct store *store, weir_value space) {
+    weir_value leads = value_member(space, "leads");
+    for (size_t i = 0; i < LESSER(leads.size, (size_t)GROUP_COUNT); i++)
+        store->groups[i].lead = leads.items[i].integer;
 }
 
 bool snapshot_load(struct store *store, const struct block *block) {

@@ -14,6 +14,8 @@ void snapshot_write(struct store *store, weir_text space, uint64_t checkpoint, b
 
 /* Whether a block still counts, by the notes of the newest checkpoint. */
 bool snapshot_needs(weir_value notes, const struct block *block);
+/* Before the first block, with the notes of the store's space. */
+void snapshot_prepare(struct store *store, weir_value space);
 /* Puts a block's entries in place of those with the same keys. False if the context has failed. */
 bool snapshot_load(struct store *store, const struct block *block);
 /* After the last block. */

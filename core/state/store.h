@@ -59,6 +59,9 @@ struct group {
     VECTOR(struct entry *) changes; /* since the last checkpoint */
     uint64_t base;                  /* the checkpoint that last had all of it, or 0 */
     size_t saved_size;              /* about what it would take to write all of it */
+    /* How far the quiet clock that its keys see is ahead of the engine's. Plugins keep its times in
+     * their state, so a group that comes from another engine goes on by that one's clock. */
+    int64_t lead;
 };
 
 struct store {
@@ -124,6 +127,13 @@ static inline void *entry_slice(const struct store *store, const struct entry *e
 
 static inline weir_text entry_key(const struct entry *entry) {
     return (weir_text){(const char *)entry - entry->key_size, entry->key_size};
+}
+
+/* What turns a time of the engine's into one of the current key's. */
+static inline int64_t store_lead(const struct store *store, uint32_t clock) {
+    return clock == WEIR_QUIET_CLOCK && store && store->current
+               ? store->groups[store->current->group].lead
+               : 0;
 }
 
 /* Whether it has timers or held rows. */
