@@ -182,7 +182,11 @@ struct task *task_start(const struct site *site, const struct cluster_part *part
                         bool paused, size_t neighbours) {
     const struct run *host = site->host;
     struct task *task = NEW(struct task);
-    *task = (struct task){{sender_new, paused, neighbours}, site, part, shard, site->term,
+    *task = (struct task){{sender_new, paused, neighbours, part->first_task + shard},
+                          site,
+                          part,
+                          shard,
+                          site->term,
                           .outcome = OUTCOME_FAILED};
     struct plan *plan = &task->slice.plan;
     slice_init(&task->slice, site->layout, part, shard);

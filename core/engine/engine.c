@@ -115,6 +115,8 @@ struct engine *engine_new(const struct engine_setup *setup) {
     pthread_cond_init(&engine->work_came, NULL);
     clock_init_condition(&engine->news_came);
     labels_init(&engine->labels, value_member(setup->notes, "labels"));
+    if (setup->ties && weir_is_null(setup->notes))
+        labels_set_apart(&engine->labels, setup->ties->number);
     alarm_start(engine);
 
     engine->accounts = NEW_ARRAY(struct account, plan->stages.count);

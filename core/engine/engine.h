@@ -32,6 +32,7 @@ struct ties {
     struct step *(*sender_new)(struct account *account, struct outlet input);
     atomic_bool paused;       /* only buffers are read */
     atomic_size_t neighbours; /* engines of the same part in this process, itself included */
+    size_t number;            /* among all of the pipeline's */
 };
 
 struct engine_setup {

@@ -8,6 +8,7 @@ enum {
     LAST_NUMBER = (1 << (64 - LINE_BITS)) - 1,
     SEARCHED = 64, /* of the latest labels, for one that comes again, as a rotated file's does */
     KEPT = 1000,
+    TASK_SPACING = 2 * KEPT,
 };
 
 static void add(struct labels *labels, uint64_t number, weir_text text) {
@@ -40,13 +41,23 @@ weir_value labels_save(struct labels *labels, struct arena *arena) {
     return weir_array(items, 2 * count);
 }
 
+static uint64_t last_number(const struct labels *labels) {
+    return labels->all.count ? labels->all.items[labels->all.count - 1].number : 0;
+}
+
+void labels_set_apart(struct labels *labels, size_t task) {
+    uint64_t number = last_number(labels) + task * TASK_SPACING;
+    if (task && number < LAST_NUMBER - TASK_SPACING)
+        add(labels, number, weir_str(""));
+}
+
 /* 0 once the numbers have run out. */
 static uint64_t number_for(struct labels *labels, weir_text text) {
     size_t count = labels->all.count;
     for (size_t i = count; i-- > 0 && i + SEARCHED >= count;)
         if (text_is(text, labels->all.items[i].text))
             return labels->all.items[i].number;
-    uint64_t last = count ? labels->all.items[count - 1].number : 0;
+    uint64_t last = last_number(labels);
     if (last == LAST_NUMBER)
         return 0;
     add(labels, last + 1, text);

@@ -30,6 +30,10 @@ void labels_init(struct labels *labels, weir_value saved);
 void labels_free(struct labels *labels);
 weir_value labels_save(struct labels *labels, struct arena *arena);
 
+/* Has a cluster's task number its labels apart from the others'. Plugins keep origins in their
+ * state, so that is how the states of tasks can be joined. It adds a label that is "". */
+void labels_set_apart(struct labels *labels, size_t task);
+
 /* The origin of the first line under a label. */
 uint64_t labels_origin(struct labels *labels, const char *label);
 /* Another line under the same label. */
