@@ -36,7 +36,7 @@ static const struct command {
     {"new", "KIND NAME --lua|--c", "Write a folder with a working plugin"},
     {"state", "show|export|reset FILE [STAGE], or backup FILE DIR",
      "Look at, copy or drop saved state", command_state, 1, 3, FLAG_STATE},
-    {"cluster", "status|pause|resume|rejected|reset FILE",
+    {"cluster", "status|pause|resume|rejected|import|export|reset FILE",
      "Look at or steer a pipeline on a cluster", command_cluster, 2, 2,
      PIPELINE_FLAGS | CLUSTER_FLAGS},
     {"controller", "", "Provision and scale pipelines on Kubernetes", command_controller},

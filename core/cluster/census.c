@@ -4,7 +4,7 @@
 
 #include "cluster/charter.h"
 #include "cluster/demand.h"
-#include "cluster/manifest.h"
+#include "cluster/ledger.h"
 #include "cluster/slice.h"
 
 #define EACH_ITEM(item, array)                                                                     \
@@ -27,6 +27,7 @@ struct census {
     weir_value charter;
     struct tally *tallies;
     size_t count;
+    uint64_t set_aside; /* outside any task */
 };
 
 static bool is_set(weir_value record, const char *name) {
@@ -244,7 +245,7 @@ static weir_value sum_up(struct census *census, weir_value workers, bool is_drai
         is_over &= tally->is_over;
         is_drained &= !tally->demand.pending && !tally->is_stirring;
     }
-    uint64_t set_aside = 0;
+    uint64_t set_aside = census->set_aside;
     weir_value stages = count_stages(census, &set_aside);
     return RECORD(arena, {"name", value_string(census->caller->depot->pipeline)},
                   {"version", value_member(census->charter, "version")},
@@ -261,7 +262,7 @@ static weir_value sum_up(struct census *census, weir_value workers, bool is_drai
 bool census_take(struct caller *caller, struct arena *arena, weir_value *told) {
     struct document charter;
     *told = weir_null();
-    if (!charter_read(caller, arena, &charter))
+    if (!charter_read(caller, arena, &charter) || !charter_is_open(charter.value, &caller->problem))
         return false;
     if (!charter.revision)
         return true;
@@ -273,7 +274,8 @@ bool census_take(struct caller *caller, struct arena *arena, weir_value *told) {
             parts.items[i], value_member(parts.items[i], "name"),
             .demand.task_count = (size_t)value_member(parts.items[i], "tasks").integer};
     bool have_paused = is_set(charter.value, "paused");
-    bool read = count_workers(&census, &workers, &have_paused);
+    bool read =
+        count_workers(&census, &workers, &have_paused) && ledger_count(caller, &census.set_aside);
     for (size_t i = 0; read && i < census.count; i++)
         read = read_manifests(&census, &census.tallies[i]);
     if (read)

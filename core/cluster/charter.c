@@ -1,6 +1,7 @@
 #include "cluster/charter.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "cluster/layout.h"
 #include "io/clock.h"
@@ -92,11 +93,39 @@ bool charter_allows(weir_value charter, const struct layout *layout, struct prob
         if (!has_buffer(layout, *was))
             return refuse(layout, "buffer into", *was, "is gone, or is fed by another part",
                           problem);
-    return true;
+    return charter_is_open(charter, problem);
 }
 
 enum reply charter_swap(struct caller *caller, struct document *charter) {
     return depot_swap(caller, BUCKET_STATE, KEY, charter);
+}
+
+weir_value charter_make_closed(struct arena *arena, const char *folder, int64_t ticket) {
+    char host[256] = "", *path = realpath(folder, NULL);
+    gethostname(host, sizeof host - 1);
+    const char *place = arena_printf(arena, "%s on %s", path ? path : folder, host);
+    free(path);
+    return RECORD(arena, {"format", weir_int(FORMAT_VERSION)}, {"ticket", weir_int(ticket)},
+                  {"place", value_string(place)});
+}
+
+bool charter_is_open(weir_value charter, struct problem *problem) {
+    weir_value place = value_member(charter, "place");
+    return !place.size || FAIL(problem,
+                               "the cluster's state is in %.*s. Carry it over with `weir cluster "
+                               "import`, or start over with `weir cluster reset`",
+                               (int)place.size, place.text);
+}
+
+bool charter_clear_rest(struct caller *caller) {
+    struct arena arena = {0};
+    weir_value keys;
+    bool cleared = depot_keys(caller, BUCKET_STATE, &arena, &keys);
+    for (size_t i = 0; cleared && i < keys.size; i++)
+        cleared = text_is(weir_bytes(keys.items[i]), KEY) ||
+                  depot_remove(caller, BUCKET_STATE, keys.items[i].text);
+    arena_free(&arena);
+    return cleared && depot_drop_streams(caller);
 }
 
 bool charter_pause(struct caller *caller, bool paused) {

@@ -141,15 +141,12 @@ static bool drop(struct caller *caller, const char *stream) {
     return caller_ask(caller, &(struct request){VERB_DROP, stream}) <= REPLY_ABSENT;
 }
 
-/* The state goes first, so that a run that is cut short leaves nothing to resume from. */
-bool depot_destroy(struct caller *caller) {
+bool depot_drop_streams(struct caller *caller) {
     const struct depot *depot = caller->depot;
     struct arena arena = {0};
     weir_value streams;
     struct request request = {VERB_STREAMS, NULL, arena_printf(&arena, "%s.>", depot->prefix)};
-    bool done = drop(caller, depot->buckets[BUCKET_STATE]) &&
-                drop(caller, depot->buckets[BUCKET_WORKERS]) &&
-                list(caller, request, 0, &arena, &streams);
+    bool done = list(caller, request, 0, &arena, &streams);
     /* A user's stream may take those subjects too. */
     const char *own = arena_printf(&arena, "%s_", depot->prefix);
     for (size_t i = 0; done && i < streams.size; i++)
@@ -157,6 +154,12 @@ bool depot_destroy(struct caller *caller) {
             done = drop(caller, streams.items[i].text);
     arena_free(&arena);
     return done;
+}
+
+/* The state goes first, so that a run that is cut short leaves nothing to resume from. */
+bool depot_destroy(struct caller *caller) {
+    return drop(caller, caller->depot->buckets[BUCKET_STATE]) &&
+           drop(caller, caller->depot->buckets[BUCKET_WORKERS]) && depot_drop_streams(caller);
 }
 
 static int compare_texts(const void *a, const void *b) {

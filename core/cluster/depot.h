@@ -25,8 +25,8 @@ struct depot {
     struct exchange *exchange;
     struct arena arena;
     const char *pipeline;
-    const char *server; /* for messages, with no password */
-    const char *prefix; /* of its streams' names and subjects */
+    const char *server;                         /* for messages, with no password */
+    const char *prefix;                         /* of its streams' names and subjects */
     const char *buckets[BUCKET_COUNT], *pieces; /* streams */
     struct listener listener;
 };
@@ -59,6 +59,8 @@ bool caller_pause(struct caller *caller);
 
 /* Makes the buckets and the stream of pieces, where they are missing. */
 bool depot_create(struct caller *caller, int replicas);
+/* Deletes the pieces and the buffers. */
+bool depot_drop_streams(struct caller *caller);
 /* Deletes all that the pipeline has in JetStream. */
 bool depot_destroy(struct caller *caller);
 

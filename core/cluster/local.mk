@@ -4,15 +4,20 @@ core_libcluster_la_SOURCES = \
 	core/cluster/admission.c core/cluster/admission.h \
 	core/cluster/bale.c core/cluster/bale.h \
 	core/cluster/board.c core/cluster/board.h \
+	core/cluster/cargo.c core/cluster/cargo.h \
+	core/cluster/carry.c core/cluster/carry.h \
 	core/cluster/census.c core/cluster/census.h \
 	core/cluster/charter.c core/cluster/charter.h \
 	core/cluster/demand.c core/cluster/demand.h \
 	core/cluster/depot.c core/cluster/depot.h \
 	core/cluster/durability.c core/cluster/durability.h \
 	core/cluster/exchange.h \
+	core/cluster/fusion.c core/cluster/fusion.h \
 	core/cluster/layout.c core/cluster/layout.h \
+	core/cluster/ledger.c core/cluster/ledger.h \
 	core/cluster/manifest.c core/cluster/manifest.h \
 	core/cluster/mirror.c core/cluster/mirror.h \
+	core/cluster/portion.c core/cluster/portion.h \
 	core/cluster/pulse.c core/cluster/pulse.h \
 	core/cluster/receiver.c core/cluster/receiver.h \
 	core/cluster/roster.c core/cluster/roster.h \

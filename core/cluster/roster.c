@@ -46,6 +46,17 @@ void roster_free(struct roster *roster) {
     arena_free(&roster->arena);
 }
 
+bool roster_is_empty(struct caller *caller) {
+    struct arena arena = {0};
+    weir_value ids;
+    bool is_empty = depot_keys(caller, BUCKET_WORKERS, &arena, &ids) &&
+                    (!ids.size || FAIL(&caller->problem,
+                                       "the worker %s still has a lease; stop all workers first",
+                                       ids.items->text));
+    arena_free(&arena);
+    return is_empty;
+}
+
 bool parts_include(const char *parts, const char *name) {
     for (const char *at = parts; *at; at += *at == ',') {
         size_t size = strcspn(at, ",");

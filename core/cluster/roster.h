@@ -22,6 +22,9 @@ struct roster {
 bool roster_update(struct roster *roster, struct caller *caller);
 void roster_free(struct roster *roster);
 
+/* False, with the caller's problem, if any worker has a lease. */
+bool roster_is_empty(struct caller *caller);
+
 /* Whether `parts`, as a worker gives them, has this one. */
 bool parts_include(const char *parts, const char *name);
 

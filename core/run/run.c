@@ -175,8 +175,13 @@ enum outcome run_execute(struct run *run) {
     const struct plan *plan = run->plan;
     if (run->vault.lock < 0 && !run_open(run))
         return OUTCOME_FAILED;
-    if (is_in_phase(run, PHASE_OVER) && run->ties)
-        return OUTCOME_ENDED;
+    if (is_in_phase(run, PHASE_CARRIED)) {
+        problem_set(&run->failure,
+                    "the state in %s has been carried into a cluster. Bring it back with `weir "
+                    "cluster export`, or start over with --fresh",
+                    plan->state_folder);
+        return OUTCOME_REFUSED;
+    }
     if (is_in_phase(run, PHASE_OVER) && !value_member(run->vault.notes, "repeatable").integer &&
         !is_repeatable(plan)) {
         plan_log(plan, LOG_WARNING, NULL,
@@ -188,7 +193,8 @@ enum outcome run_execute(struct run *run) {
     if (weir_is_null(setup_of(run).notes))
         spill_delete_files(plan->state_folder);
     enum outcome outcome = run_with_tables(run, attempt_with_restarts, run);
-    if (outcome == OUTCOME_ENDED && !declare_over(run))
+    /* A task's manifest says that it is over, and its last checkpoint may yet be exported. */
+    if (outcome == OUTCOME_ENDED && !run->ties && !declare_over(run))
         return OUTCOME_FAILED;
     if (outcome == OUTCOME_MISTAKEN && is_in_phase(run, PHASE_RUNNING) && is_repeatable(plan) &&
         !run->ties)

@@ -329,8 +329,8 @@ static bool copy_file(int from, const char *path, struct problem *problem) {
     return copied;
 }
 
-static bool copy_other(const struct vault *vault, const char *name, const char *folder,
-                       struct problem *problem) {
+bool vault_copy_file(const struct vault *vault, const char *name, const char *folder,
+                     struct problem *problem) {
     char *from = formatted("%s/%s", vault->folder, name), *to = formatted("%s/%s", folder, name);
     int file = open(from, O_RDONLY | O_CLOEXEC);
     struct arena arena = {0};
@@ -351,7 +351,7 @@ static bool copy_files(const struct vault *vault, const char *const *others, siz
                        const char *folder, struct problem *problem) {
     bool copied = true;
     for (size_t i = 0; copied && i < other_count; i++)
-        copied = copy_other(vault, others[i], folder, problem);
+        copied = vault_copy_file(vault, others[i], folder, problem);
     for (size_t i = 0; copied && i < vault->held.count; i++) {
         char *path = vault_path(folder, vault->oldest + i);
         copied = copy_file(vault->held.items[i], path, problem);

@@ -59,5 +59,8 @@ bool vault_discard(struct vault *vault, struct problem *problem);
  * stage's folder may have gone, since a run deletes what it has delivered. For VAULT_READ. */
 bool vault_copy(const struct vault *vault, const char *const *others, size_t other_count,
                 const char *folder, struct problem *problem);
+/* Copies just one such file. */
+bool vault_copy_file(const struct vault *vault, const char *name, const char *folder,
+                     struct problem *problem);
 
 #endif
