@@ -10,8 +10,7 @@
 #include "engine/barrier.h"
 #include "io/disk.h"
 
-/* -1 with the problem, or with EWOULDBLOCK. */
-static int lock_folder(const char *folder, int how, struct problem *problem) {
+int folder_lock(const char *folder, int how, struct problem *problem) {
     if (!disk_make_folder(folder, problem))
         return errno = 0, -1;
     int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -25,7 +24,7 @@ static int lock_folder(const char *folder, int how, struct problem *problem) {
 }
 
 bool quarters_take(struct quarters *quarters, const char *state_folder, struct problem *problem) {
-    *quarters = (struct quarters){.locks = {lock_folder(state_folder, LOCK_SH, problem), -1}};
+    *quarters = (struct quarters){.locks = {folder_lock(state_folder, LOCK_SH, problem), -1}};
     if (quarters->locks[0] < 0)
         return errno == EWOULDBLOCK &&
                FAIL(problem, "%s is locked by a run without --cluster", state_folder);
@@ -33,7 +32,7 @@ bool quarters_take(struct quarters *quarters, const char *state_folder, struct p
         free(quarters->folder);
         quarters->folder = formatted("%s/worker-%u", state_folder, number);
         quarters->is_first = number == 1;
-        quarters->locks[1] = lock_folder(quarters->folder, LOCK_EX, problem);
+        quarters->locks[1] = folder_lock(quarters->folder, LOCK_EX, problem);
         if (quarters->locks[1] >= 0 || errno != EWOULDBLOCK)
             return quarters->locks[1] >= 0;
     }

@@ -4,6 +4,10 @@
 
 #include "cluster/roster.h"
 
+/* Makes a folder, and gives a descriptor that holds its flock(); or -1 with the problem, and with
+ * EWOULDBLOCK if another has that. */
+int folder_lock(const char *folder, int how, struct problem *problem);
+
 /* A worker's folder, among those of the others that share the machine's state folder. */
 struct quarters {
     char *folder;

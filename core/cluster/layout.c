@@ -4,6 +4,9 @@
 
 #include "engine/transform.h"
 
+/* As a table's `machine`: each has the files. */
+#define EVERY_MACHINE "*"
+
 /* Why only one machine can run a source or sink, or NULL. */
 static const char *tie_of(const struct stage *stage) {
     if (stage->kind == WEIR_TRANSFORM)
@@ -17,6 +20,15 @@ static const char *tie_of(const struct stage *stage) {
     return stage_has(stage, WEIR_REPLAYS) ? NULL : "no other machine could read on where it stops";
 }
 
+static bool refuse_tie(const struct stage *stage, const char *tie, struct problem *problem) {
+    char here[256] = "";
+    gethostname(here, sizeof here - 1);
+    return setting_mistake(stage->settings, problem,
+                           "%s: it cannot move between workers, since %s; pin it there, as with "
+                           "machine = \"%s\";",
+                           stage->name, tie, here);
+}
+
 static bool check_stage(const struct stage *stage, struct problem *problem) {
     if (stage->kind == WEIR_SOURCE && !stage->plan->endless && !stage_has(stage, WEIR_REPLAYS))
         return setting_mistake(stage->settings, problem,
@@ -24,14 +36,22 @@ static bool check_stage(const struct stage *stage, struct problem *problem) {
                                "again, since it could not resume",
                                stage->name);
     const char *tie = tie_of(stage);
-    if (!tie || stage->rules.machine)
-        return true;
-    char here[256] = "";
-    gethostname(here, sizeof here - 1);
-    return setting_mistake(stage->settings, problem,
-                           "%s: it cannot move between workers, since %s; pin it there, as with "
-                           "machine = \"%s\";",
-                           stage->name, tie, here);
+    return !tie || stage->rules.machine || refuse_tie(stage, tie, problem);
+}
+
+const char *table_machine(const struct side_input *input) {
+    const char *machine = input->plan->stages.items[0]->rules.machine;
+    return machine && strcmp(machine, EVERY_MACHINE) != 0 ? machine : NULL;
+}
+
+/* Each worker reads a table anew, so its source need not be able to resume. */
+static bool check_table(const struct side_input *input, struct problem *problem) {
+    const struct stage *source = input->plan->stages.items[0];
+    if (input->is_saved)
+        return table_machine(input) ||
+               refuse_tie(source, "it keeps the rows that it is sent on one machine's disk",
+                          problem);
+    return !source->pattern || source->rules.machine || refuse_tie(source, tie_of(source), problem);
 }
 
 /* Whether any of several workers may take any of its rows. */
@@ -104,6 +124,9 @@ bool layout_make(struct layout *layout, const struct plan *plan, struct problem 
     layout->parts = ARENA_NEW(&layout->arena, struct cluster_part, count);
     layout->part_of = ARENA_NEW(&layout->arena, const struct cluster_part *, count);
     layout->crossings = ARENA_NEW(&layout->arena, struct crossing, edge_count);
+    for (size_t i = 0; i < plan->tables.count; i++)
+        if (!check_table(plan->tables.items[i], problem))
+            return false;
     const bool *needs_marks = find_who_needs_marks(layout);
     for (size_t i = 0; i < count; i++) {
         const struct stage *stage = plan->stages.items[i];

@@ -38,6 +38,9 @@ void layout_free(struct layout *layout);
 /* NULL if there is none. */
 const struct cluster_part *layout_part_named(const struct layout *layout, weir_text name);
 
+/* The machine that loads a table for all, or NULL if each worker does. */
+const char *table_machine(const struct side_input *input);
+
 static inline struct edge crossing_edge(const struct crossing *crossing) {
     return crossing->to->inputs.items[crossing->input];
 }

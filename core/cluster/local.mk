@@ -11,6 +11,7 @@ core_libcluster_la_SOURCES = \
 	core/cluster/demand.c core/cluster/demand.h \
 	core/cluster/depot.c core/cluster/depot.h \
 	core/cluster/durability.c core/cluster/durability.h \
+	core/cluster/edition.c core/cluster/edition.h \
 	core/cluster/exchange.h \
 	core/cluster/fusion.c core/cluster/fusion.h \
 	core/cluster/layout.c core/cluster/layout.h \
@@ -25,6 +26,7 @@ core_libcluster_la_SOURCES = \
 	core/cluster/sender.c core/cluster/sender.h \
 	core/cluster/shift.c core/cluster/shift.h \
 	core/cluster/slice.c core/cluster/slice.h \
+	core/cluster/supply.c core/cluster/supply.h \
 	core/cluster/task.c core/cluster/task.h \
 	core/cluster/terms.h \
 	core/cluster/verdict.c core/cluster/verdict.h \

@@ -9,6 +9,7 @@
 #include "cluster/charter.h"
 #include "cluster/durability.h"
 #include "cluster/shift.h"
+#include "cluster/supply.h"
 #include "cluster/verdict.h"
 #include "cluster/version.h"
 #include "io/disk.h"
@@ -255,8 +256,7 @@ static enum outcome make_rounds(struct worker *worker) {
         bool heard = make_round(worker, &arena);
         arena_free(&arena);
         host->failure = worker->caller.problem;
-        if ((!heard && !worker->caller.is_unheard) ||
-            !rejects_write(&host->rejects, &host->failure))
+        if (!heard && !worker->caller.is_unheard)
             return OUTCOME_FAILED;
         if (!heard && !worker->lease_end)
             worker_log(worker, LOG_WARNING, "%s; trying again", worker->caller.problem.text);
@@ -289,11 +289,9 @@ enum outcome worker_run(struct worker *worker) {
     worker->site.cache = path_from(&worker->arena, worker->quarters.folder, "tasks");
     worker->site.home =
         arena_printf(&worker->arena, "%s/pinned-%" PRId64, plan->state_folder, worker->founded);
-    rejects_free(&worker->host->rejects);
-    rejects_init(&worker->host->rejects, worker->quarters.folder);
     if (!disk_remove_tree(worker->site.cache, &worker->host->failure))
         return OUTCOME_FAILED;
-    return run_with_tables(worker->host, work, worker);
+    return supply_while(worker->host, &worker->site, worker->self.machine, work, worker);
 }
 
 const char *worker_folder(const struct worker *worker) {

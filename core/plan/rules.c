@@ -101,8 +101,7 @@ void rules_for(struct vocabulary *vocabulary, const weir_plugin *plugin, bool is
     if (plugin->kind != WEIR_TRANSFORM && plugin->kind != WEIR_SINK && !source)
         return;
     vocabulary_add(vocabulary, source ? timing : reading);
-    if (!is_table)
-        vocabulary_add(vocabulary, placing);
+    vocabulary_add(vocabulary, placing);
     if (plugin->traits & WEIR_FORMATTED)
         vocabulary_add(vocabulary, formatting);
     if (plugin->traits & WEIR_FORMATTED)

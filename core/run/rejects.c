@@ -75,11 +75,11 @@ static void flush(struct collector *collector, struct context *context, struct b
     pthread_mutex_unlock(&rejects->lock);
 }
 
-bool rejects_write(struct rejects *rejects, struct problem *problem) {
+void rejects_take(struct rejects *rejects, weir_buffer *lines) {
     pthread_mutex_lock(&rejects->lock);
-    bool written = !rejects->lines.size || write_lines(rejects, problem);
+    buffer_add(lines, buffer_text(&rejects->lines));
+    rejects->lines.size = 0;
     pthread_mutex_unlock(&rejects->lock);
-    return written;
 }
 
 void rejects_init(struct rejects *rejects, const char *folder) {

@@ -31,8 +31,8 @@ bool rejects_file_away(const char *path, const char *folder, const char *name,
 bool rejects_rewind(struct rejects *rejects, weir_value notes, struct problem *problem);
 /* Has a rewind to null notes keep what was added so far, since tables do not load again then. */
 void rejects_keep_first(struct rejects *rejects);
-/* Writes what has been added, where no batch will. */
-bool rejects_write(struct rejects *rejects, struct problem *problem);
+/* Moves what has been added to the end of `lines`, where no batch will write it. */
+void rejects_take(struct rejects *rejects, weir_buffer *lines);
 /* For any thread. It is written with the next batch. */
 void rejects_add(struct rejects *rejects, const weir_record *error);
 

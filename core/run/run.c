@@ -99,8 +99,7 @@ static uint64_t records_saved(const struct run *run) {
     return count;
 }
 
-static enum outcome attempt_with_restarts(void *data) {
-    struct run *run = data;
+static enum outcome attempt_with_restarts(struct run *run) {
     int64_t restarts = 0;
     for (;;) {
         uint64_t saved = records_saved(run);
@@ -128,7 +127,7 @@ static enum outcome attempt_with_restarts(void *data) {
     }
 }
 
-enum outcome run_with_tables(struct run *run, enum outcome (*work)(void *data), void *data) {
+static enum outcome run_with_tables(struct run *run) {
     const struct plan *plan = run->plan;
     struct engine_setup setup = setup_of(run);
     size_t count = is_in_phase(run, PHASE_ENDING) ? 0 : plan->tables.count;
@@ -140,7 +139,7 @@ enum outcome run_with_tables(struct run *run, enum outcome (*work)(void *data), 
     for (size_t i = 0; i < count; i++)
         loaded &= loader_wait(loaders[i]);
     rejects_keep_first(&run->rejects);
-    enum outcome outcome = loaded ? work(data) : OUTCOME_STOPPED;
+    enum outcome outcome = loaded ? attempt_with_restarts(run) : OUTCOME_STOPPED;
     for (size_t i = 0; i < count; i++)
         if (!loader_finish(loaders[i], &run->failure))
             outcome = OUTCOME_FAILED;
@@ -192,7 +191,7 @@ enum outcome run_execute(struct run *run) {
         return OUTCOME_FAILED;
     if (weir_is_null(setup_of(run).notes))
         spill_delete_files(plan->state_folder);
-    enum outcome outcome = run_with_tables(run, attempt_with_restarts, run);
+    enum outcome outcome = run_with_tables(run);
     /* A task's manifest says that it is over, and its last checkpoint may yet be exported. */
     if (outcome == OUTCOME_ENDED && !run->ties && !declare_over(run))
         return OUTCOME_FAILED;

@@ -28,8 +28,6 @@ bool run_open(struct run *run);
 /* Opens it if need be, and never gives OUTCOME_RETRY. After pilot_reset() it may be called again,
  * with another plan that has the same state folder. */
 enum outcome run_execute(struct run *run);
-/* Loads the plan's tables, and keeps them fresh while `work` runs. */
-enum outcome run_with_tables(struct run *run, enum outcome (*work)(void *data), void *data);
 /* Lets go of the state folder. The last engine stays with the pilot. */
 void run_close(struct run *run);
 /* The same, and frees that engine. */

@@ -20,7 +20,7 @@ struct table_version {
     uint64_t number; /* of those before it */
     size_t key_count;
     pthread_mutex_t lock; /* for making `listed` */
-    VECTOR(const weir_record *) listed;
+    record_list listed;
     size_t layer_count;
     struct layer *layers[]; /* the oldest first */
 };
@@ -245,6 +245,18 @@ const weir_record *const *table_rows(struct table_version *version, size_t *coun
     pthread_mutex_unlock(&version->lock);
     *count = version->listed.count;
     return version->listed.items;
+}
+
+bool table_news(const struct table_version *before, const struct table_version *version,
+                record_list *rows) {
+    size_t shared = 0;
+    while (before && shared < LESSER(before->layer_count, version->layer_count) &&
+           before->layers[shared] == version->layers[shared])
+        shared++;
+    for (size_t i = shared; i < version->layer_count; i++)
+        for (size_t j = 0; j < version->layers[i]->rows.count; j++)
+            VECTOR_PUSH(*rows) = row_record(version->layers[i]->rows.items[j]);
+    return !shared;
 }
 
 bool table_export(const weir_table *table, uint64_t *seen, weir_buffer *json) {

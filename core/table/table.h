@@ -9,6 +9,8 @@
 #include <weir/geo.h>
 #include <weir/table.h>
 
+#include "base/memory.h"
+
 struct table_version;
 
 /* An empty table. The names are copied. */
@@ -36,6 +38,13 @@ void table_get(const struct table_version *version, const weir_value *keys, size
 const weir_record *table_nearest(const struct table_version *version, weir_point point,
                                  double *meters);
 const weir_record *const *table_rows(struct table_version *version, size_t *count);
+
+typedef VECTOR(const weir_record *) record_list;
+
+/* Adds rows that, put in turn into an earlier version, make this one. True if they are to be put
+ * into an empty table instead, as they are if `before` is NULL. */
+bool table_news(const struct table_version *before, const struct table_version *version,
+                record_list *rows);
 
 /* As weir_table_export(). */
 bool table_export(const weir_table *table, uint64_t *seen, weir_buffer *json);

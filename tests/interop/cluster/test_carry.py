@@ -224,7 +224,8 @@ def test_only_the_side_that_has_the_state_runs(weir, counting):
     assert "`weir cluster export`, or start over with --fresh" in weir.run(exit=2).stderr
 
     def with_state(action, folder):
-        return weir.command("cluster", action, "pipeline.conf", "--cluster", counting.url, "--state", folder, exit=1).stderr
+        return weir.command("cluster", action, "pipeline.conf", "--cluster", counting.url, "--state", folder,
+                            exit=1).stderr
 
     assert "has state for" in with_state("import", "copy")
     assert "the state of another run" in with_state("export", "copy")
