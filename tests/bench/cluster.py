@@ -73,6 +73,39 @@ def tumble(bench):
     yield figure("tumble: from the workers' start to their end", wall, "s")
 
 
+def bytes_in_buffers(bench):
+    count = bench.scaled(1_000_000)
+    conf = pipeline(TUMBLE, TIMED + HERE, HERE, inputs.make(bench.folder, "fleet.jsonl", count)[0])
+    with jetstream(bench) as nodes:
+        workers = workers_on(bench, nodes, conf)
+        reader = workers.start(*PINNED, "--parts", "input")
+        workers.when(lambda status: status["buffers"][0]["pending"] == count and not status["parts"][0]["held"],
+                     "the input to be sent")
+        workers.stop(reader)
+        size = sum(stream["state"]["bytes"] for stream in nodes[0].ask("STREAM.LIST")["streams"]
+                   if "_buffer_" in stream["config"]["name"])
+    yield figure("a record of 150 bytes in a buffer", size / count, "B")
+
+
+def trickle(bench):
+    """So few records that only the rounds cost anything: 12 + 144 + 12 channels, once a second."""
+    bench.write("in.jsonl", "")
+    stages = "".join(f'{key} = {{ use = "dedupe"; key = "{key}"; within = "1s"; }};' for key in "ab")
+    with jetstream(bench) as nodes:
+        workers = workers_on(bench, nodes, pipeline(stages, "follow = true;" + HERE, HERE))
+        processes = [workers.start(*PINNED) for _ in range(3)]
+        workers.settled(3)
+        everyone = [*processes, *(node.process for node in nodes)]
+        before, began = cpu_of(everyone), time.perf_counter()
+        for n in range(0, 10_000, 100):
+            bench.append("in.jsonl", [{"a": key, "b": key + 1} for key in range(n, n + 100)])
+            time.sleep(0.1)
+        share = (cpu_of(everyone) - before) / (time.perf_counter() - began)
+        workers.stop(*processes)
+    (bench.folder / "out.jsonl").unlink()
+    yield figure("a trickle through 26 tasks and 168 channels: all six processes", share * 100, "%core")
+
+
 def slow_service(bench):
     """The workers have settled before the records come, and the time is that from the first call to the last."""
     def rate(worker_count):
@@ -138,4 +171,4 @@ def resuming(bench):
 
 
 def measure(bench):
-    return bench.each_of(tumble, slow_service, resuming)
+    return bench.each_of(tumble, bytes_in_buffers, trickle, slow_service, resuming)
