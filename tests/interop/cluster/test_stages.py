@@ -26,7 +26,8 @@ def test_what_a_server_refuses_after_the_end_of_the_input_crosses_a_buffer(weir,
     server.add_stream("out", subjects=["good"])
     weir.write("input.jsonl", [{"to": "good"}, {"to": "bad"}])
     Workers(weir, server.url, f"""sources = {{ {file("input")} }};
-        sinks = {{ out = {{ use = "nats"; url = "{server.url}"; stream = "out"; subject_field = "to"; buffer = "durable"; }};
+        sinks = {{ out = {{ use = "nats"; url = "{server.url}"; stream = "out"; subject_field = "to";
+                           buffer = "durable"; }};
                    {file("refused", 'from = "out.errors";')} }}; checkpoint = "1h";""").run(1, *PINNED)
     assert server.records("out") == [{"to": "good"}]
     assert [error["record"] for error in weir.records("refused.jsonl")] == [{"to": "bad"}]
@@ -35,7 +36,8 @@ def test_what_a_server_refuses_after_the_end_of_the_input_crosses_a_buffer(weir,
 def test_an_input_that_has_ended_does_not_stop_the_quiet_clock_after_a_move(weir, server):
     weir.write("past.jsonl", [{"k": 1, "ts": T0}])
     weir.write("live.jsonl", [])
-    workers = Workers(weir, server.url, f"""sources = {{ {file("past", TIMED)} {file("live", TIMED + "follow = true;")} }};
+    workers = Workers(weir, server.url, f"""sources = {{ {file("past", TIMED)}
+                                                       {file("live", TIMED + "follow = true;")} }};
         transforms = {{ quiet = {{ use = "window"; from = ["past", "live"]; key = "k"; size = "1h";
             aggregate = {{ n = "count()"; }}; triggers = ( {{ use = "hybrid"; quiet = "200ms"; }} ); }}; }};
         sinks = {{ {file("out", 'from = "quiet";')} }}; {FEW}""")
