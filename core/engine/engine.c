@@ -147,17 +147,17 @@ static bool open_context(struct engine *engine, struct context *context) {
 }
 
 static bool open_all(struct engine *engine, bool only_sinks) {
-    for (size_t i = 0; i < engine->contexts.count; i++)
+    for (size_t i = 0; i < engine->contexts.count; i++) {
         if (!engine_check(engine, engine->contexts.items[i]))
             return false;
+        engine->contexts.items[i]->shaper.lavish = false; /* the names in saved state are data */
+    }
     if (!recovery_restore(engine))
         return false;
     for (size_t i = 0; i < engine->contexts.count; i++) {
         struct context *context = engine->contexts.items[i];
-        if (!context->step->account)
-            context->shaper.lavish = false;
-        else if ((!only_sinks || context->facts.kind == WEIR_SINK) &&
-                 !open_context(engine, context))
+        if (context->step->account && (!only_sinks || context->facts.kind == WEIR_SINK) &&
+            !open_context(engine, context))
             return false;
     }
     for (size_t i = 0; i < engine->steps.count; i++)
