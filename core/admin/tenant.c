@@ -1,5 +1,7 @@
 #include "admin/tenant.h"
 
+#include <malloc.h>
+
 #include "admin/control.h"
 #include "admin/reading.h"
 #include "io/disk.h"
@@ -185,6 +187,14 @@ static struct plan *take_next(struct tenant *tenant, struct plan *old) {
     return NULL;
 }
 
+/* A new version's threads get other heaps of the C library, and each heap would stay as large as it
+ * has ever been. */
+static void return_free_memory(void) {
+#ifdef M_TRIM_THRESHOLD
+    malloc_trim(0);
+#endif
+}
+
 /* False if there is none to run. */
 static bool change_version(struct tenant *tenant, enum outcome outcome) {
     struct run *run = &tenant->run;
@@ -208,6 +218,8 @@ static bool change_version(struct tenant *tenant, enum outcome outcome) {
     }
     pthread_mutex_unlock(&tenant->lock);
     drop(&spare);
+    if (plan)
+        return_free_memory();
     return plan;
 }
 
