@@ -23,13 +23,15 @@ def test_a_header_with_a_space_after_each_separator_has_such_rows(weir):
 
 
 @pytest.mark.parametrize("content, options, record", [
-    ("a, b\n1, 2\n", "trim = false;", {"a": 1, "b": " 2"}),
+    ("a, b\n1, 2\n", "trim_cells = false;", {"a": 1, "b": " 2"}),
     ("a, b,c\n1, 2,3\n", "", {"a": 1, "b": " 2", "c": 3}),
-    ('a,b\n 1 , " x"\n', "trim = true;", {"a": 1, "b": " x"}),
-    ("1, 2\n", 'trim = true; columns = ["a", "b"];', {"a": 1, "b": 2}),
+    ('a,b\n 1 , " x"\n', "trim_cells = true;", {"a": 1, "b": " x"}),
+    ("1, 2\n", 'trim_cells = true; columns = ["a", "b"];', {"a": 1, "b": 2}),
 ])
 def test_trim_has_the_last_word(weir, content, options, record):
-    assert read(weir, "csv", content, options) == (jsonl([record]), [])
+    weir.write("in.csv", content)
+    weir.run(pipeline(input="in.csv", source=options))
+    assert weir.records() == [record]
 
 
 def test_a_spaced_row_that_is_too_long_costs_only_itself(weir):
@@ -115,6 +117,7 @@ def test_a_script_in_another_encoding_is_refused_with_its_cause(weir, name, scri
 
 def test_a_scripts_comments_and_strings_may_hold_anything(weir):
     weir.write("in.jsonl", STOPS)
-    weir.write("s.lua", b"\xef\xbb\xbf-- f\xfcr\r\n" + ('local _ = "“\xa0–”"\n' + SCRIPT).replace("\n", "\r\n").encode())
+    script = ('local _ = "“\xa0–”"\n' + SCRIPT).replace("\n", "\r\n")
+    weir.write("s.lua", b"\xef\xbb\xbf-- f\xfcr\r\n" + script.encode())
     weir.run(pipeline('s = { use = "./s.lua"; };'))
     assert weir.records() == STOPS[:1]

@@ -16,7 +16,7 @@ static const weir_option options[] = {
                         "write, in order (default: every field seen)"),
     WEIR_OPTION(struct csv, header, BOOL,
                 .help = "Whether there is a header (default: true, unless a source has `columns`)"),
-    WEIR_OPTION(struct csv, trim, BOOL,
+    WEIR_OPTION(struct csv, trim_cells, BOOL,
                 .help = "Reading: drop blanks around cells (default: if the header has a space "
                         "after each separator)"),
     WEIR_OPTION(struct csv, excel, BOOL, .fallback = "false",
@@ -49,7 +49,7 @@ static weir_status check_direction(const struct csv *csv, weir_host *host) {
     if (csv->writing && weir_given(host, "header_line"))
         return weir_mistake(host, "header_line", "\"header_line\" is for reading CSV; remove it");
     if (!csv->reading && csv->trim_given)
-        return weir_mistake(host, "trim", "\"trim\" is for reading CSV; remove it");
+        return weir_mistake(host, "trim_cells", "\"trim_cells\" is for reading CSV; remove it");
     for (size_t i = 0; !csv->writing && i < sizeof for_sinks / sizeof *for_sinks; i++)
         if (weir_given(host, for_sinks[i]))
             return weir_mistake(host, for_sinks[i], "\"%s\" is for writing CSV; set it on a sink",
@@ -93,7 +93,7 @@ static weir_status configure(void *self, weir_host *host, weir_setup *setup) {
     csv->writing = weir_about(host)->kind != WEIR_SOURCE;
     /* What a transform writes comes back, and no spreadsheet sees it. */
     csv->guard_formulas &= !csv->reading || weir_given(host, "guard_formulas");
-    csv->trim_given = weir_given(host, "trim");
+    csv->trim_given = weir_given(host, "trim_cells");
     csv->endless = weir_about(host)->endless;
     csv->default_separator = setup->extension && strcmp(setup->extension, "tsv") == 0 ? '\t' : ',';
     if (check_marks(csv, host) != WEIR_OK || check_direction(csv, host) != WEIR_OK ||

@@ -13,7 +13,7 @@ struct csv {
     const char *separator, *decimal;
     int64_t header_line;
     weir_list columns;
-    bool header, trim, excel, guard_formulas;
+    bool header, trim_cells, excel, guard_formulas;
 
     char given_separator, given_decimal; /* 0 where the option is not set */
     char default_separator;

@@ -119,7 +119,7 @@ static weir_status take_header(const struct csv *csv, weir_host *host, struct cs
                  "skipped %zu title row%s above the header %.*s (if not, set `header_line`)",
                  row.titles, row.titles == 1 ? "" : "s", shown(row.text), row.text.data);
     csv_set_header(host, layout, shape);
-    bool padded = csv->trim_given ? csv->trim : !csv->writing && is_spaced(row);
+    bool padded = csv->trim_given ? csv->trim_cells : !csv->writing && is_spaced(row);
     csv_set_mode(layout,
                  (struct csv_mode){row.separator, .padded = padded, .named = (uint32_t)named});
     return WEIR_OK;
@@ -144,7 +144,7 @@ static void assume_header(const struct csv *csv, weir_host *host, weir_cut *cut)
     const char *start = spells_columns(csv, host, row) ? text_end(row.text) : row.text.data;
     cut->skip = (size_t)(start - cut->bytes.data);
     csv_set_header(host, &cut->layout, csv->column_names);
-    csv_set_mode(&cut->layout, (struct csv_mode){row.separator, .padded = csv->trim,
+    csv_set_mode(&cut->layout, (struct csv_mode){row.separator, .padded = csv->trim_cells,
                                                  .named = csv->column_names->count});
 }
 
