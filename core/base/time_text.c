@@ -134,7 +134,7 @@ static bool read_formatted(weir_text text, const char *format, struct civil *out
     }
     if (strptime(in.at, format, &parts) != in.end)
         return false;
-    if (parts.tm_year > 9999) /* from %s, and might overflow */
+    if (parts.tm_year < -1900 || parts.tm_year > 9999) /* from %s, and might overflow */
         return false;
     bool has_offset = parts.tm_gmtoff != LONG_MIN;
     *out = (struct civil){

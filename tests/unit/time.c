@@ -78,7 +78,8 @@ static void times_outside_the_years_1_to_9999_are_refused(void) {
     check_readings((struct time_style){.format = "%s"},
                    READINGS({"1714550400", EIGHT}, {"253402300800", "no such time"},
                             {"1714550400000", "does not match"},
-                            {"67768036191676799", "does not match"}));
+                            {"67768036191676799", "does not match"},
+                            {"'479577771430747957777'", "does not match"}));
 }
 
 static void a_numbers_unit_is_told_from_its_size(void) {
