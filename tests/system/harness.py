@@ -1,4 +1,5 @@
 """Writes files, runs weir on them and reads the results."""
+import ctypes
 import json
 import os
 import shlex
@@ -95,7 +96,9 @@ class Weir:
 
     def stop(self, process, exit=0):
         eventually(lambda: process.poll() is not None or catches(process, signal.SIGTERM), "the run to begin")
-        process.send_signal(signal.SIGTERM)
+        # To the main thread: while that starts another, the new one may take a signal that ThreadSanitizer then loses.
+        if process.returncode is None:
+            ctypes.CDLL(None).tgkill(process.pid, process.pid, signal.SIGTERM)
         assert process.wait(PATIENCE) == exit, self.text("stderr")
 
     def compile(self, name, source, *flags):
