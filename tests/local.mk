@@ -36,5 +36,10 @@ check-local: $(check_PROGRAMS)
 interop: all
 	$(RUN_PYTEST) '$(srcdir)/tests/interop/$(NAME)'
 
+# SOAK_MINUTES=5 shortens it.
+.PHONY: soak
+soak: all
+	$(RUN_PYTEST) -s '$(srcdir)/tests/soak'
+
 EXTRA_DIST += docs examples quickstart.sh scripts setup.cfg tests/bench tests/conftest.py \
-	tests/fixtures tests/install tests/interop tests/system
+	tests/fixtures tests/fuzz tests/install tests/interop tests/soak tests/system

@@ -21,7 +21,8 @@ ENRICHING = """
 state = "var/pipeline.state";
 sources = {
   doors = { use = "file"; path = "../doors.jsonl"; time = "ts"; };
-  plans = { use = "file"; path = "plans*.csv.gz"; encoding = "windows-1252"; time = "at"; time_zone = "Europe/Berlin"; };
+  plans = { use = "file"; path = "plans*.csv.gz"; encoding = "windows-1252";
+            time = "at"; time_zone = "Europe/Berlin"; };
 };
 tables = { buses = { use = "file"; path = "buses.json"; key = "bus"; }; };
 transforms = {
