@@ -17,9 +17,10 @@ TICK = 0.25  # seconds
 BATCH = 100  # records in a tick
 TICKS_PER_EDIT = 16
 
-# How far the last quarter's median may be above the second's: by a share of it, and then by an amount.
-ALLOWED_GROWTH = {"memory KB": (0.05, 256), "state KB": (0.5, 256), "mappings": (0.1, 0), "descriptors": (0, 1),
-                  "threads": (0, 1)}
+# How far a quarter's median may be above the one before: by a share of it, and then by an amount. A leak exceeds this
+# in both of the last quarters. A single step is none, since a stall of the machine makes for larger batches.
+ALLOWED_GROWTH = {"memory KB": (0.02, 128), "state KB": (0.2, 128), "mappings": (0.02, 0), "descriptors": (0, 1),
+                  "threads": (0, 0)}
 
 CONF = """
 checkpoint = "500ms";
@@ -128,7 +129,7 @@ class Subject:
             medians = [statistics.median_low(sample[name] for sample in self.samples[quarter * size:][:size])
                        for quarter in range(4)]
             print(f"{self.weir.folder.name:10}{name:12}", *(f"{median:8}" for median in medians))
-            if medians[3] > medians[1] * (1 + share) + amount:
+            if all(medians[quarter] > medians[quarter - 1] * (1 + share) + amount for quarter in (2, 3)):
                 grown.append((self.weir.folder.name, name))
         return grown
 
