@@ -3,6 +3,7 @@ import itertools
 import os
 import signal
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -109,6 +110,31 @@ def test_spilled_runs_and_a_source_that_has_ended(weir, server):
     assert len(list(weir.folder.glob("pipeline.state/held-*"))) == 3
     weir.run(None, "--set", "many.rate=1e9")
     assert sorted(weir.records(), key=lambda record: record["key"]) == expected and len(expected) == count + 1
+
+
+def test_an_outbox_that_waits_for_its_server(weir, server):
+    with closing(NatsServer(weir.folder / "other")) as other:
+        weir.write("in.jsonl", records := [{"n": n} for n in range(100)])
+        workers = Workers(weir, server.url, f"""
+            sources = {{ input = {{ use = "file"; path = "in.jsonl"; {FOLLOWED} }}; }};
+            sinks = {{ out = {{ use = "nats"; url = "{other.url}"; stream = "out"; }}; }}; {FEW}""")
+        process = weir.start()
+        eventually(lambda: saved(weir, "out") == 100)
+        process.kill()
+        process.wait()
+        workers.command("import")
+        assert not (weir.folder / "pipeline.state/stage-out").exists()
+        workers.command("export")
+        other.start()
+        run_alone(weir, lambda: other.count("out") >= 100)
+        assert other.records("out") == records
+
+
+def test_a_source_that_a_cluster_divides_is_refused_by_name(weir, server):
+    workers = Workers(weir, server.url, pipeline(sink=HERE).replace(
+        'use = "file"; path = "in.jsonl";', f'use = "kafka"; brokers = "127.0.0.1:{server.port}"; topic = "t";'))
+    for action in "import", "export":
+        assert "input: a cluster divides this source" in workers.command(action, exit=1).stderr
 
 
 WAITS = """return function(r, ctx)
