@@ -77,7 +77,7 @@ static enum reply send_version(struct edition *edition, const struct table_versi
     if (reply != REPLY_DONE)
         return reply;
     edition->revision = document.revision;
-    if (is_whole)
+    if (is_whole && pieces.items->integer > 1) /* a server takes 1 for all, as it does 0 */
         caller_ask(caller, &(struct request){VERB_TRIM, caller->depot->pieces, edition->subject,
                                              (uint64_t)pieces.items->integer});
     return REPLY_DONE;

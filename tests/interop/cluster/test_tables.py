@@ -1,5 +1,6 @@
 """Tables on workers that do not have their files."""
 import json
+import socket
 import sqlite3
 from contextlib import closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from harness import Weir, eventually
 from nats_server import NatsServer
+from network import free_port
 from workers import Workers
 
 DEPOT = 'machine = "depot"; key = "id";'
@@ -84,6 +86,18 @@ def test_a_pinned_table_reaches_a_worker_on_another_machine(weir, server):
     assert ask(server) == {"plain": 2, "live": 3, "rows": 101}
     assert wheres(here) == ["live.jsonl:101", "live.jsonl:105", "plain-a.jsonl:2"]
     assert here.status()["set_aside"] == 3
+
+
+def test_a_table_that_is_sent_its_rows_begins_empty(weir, server):
+    server.add_stream("in")
+    port = free_port()
+    table = f'use = "tcp"; listen = "127.0.0.1:{port}"; {DEPOT}'
+    workers = Workers(weir, server.url, conf(server, {"t": table}, 'use = "lookup"; table = "t";'))
+    workers.start(*BESIDE), workers.start()
+    assert ask(server) == {"id": 1}
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(b'{"id": 1, "v": 5}\n')
+    eventually(lambda: ask(server) == {"id": 1, "v": 5})
 
 
 def test_a_table_that_is_tied_to_a_machine_must_be_pinned(weir, server):
