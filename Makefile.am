@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-# Plugins and lua/ are built with these alone, so they see the SDK and nothing of the core.
+# scripts/check-includes holds each folder to what docs/architecture.md lets it use.
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir)/sdk
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS)
 PLUGIN_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^weir_entry$$'
@@ -12,6 +12,7 @@ CLEANFILES =
 EXTRA_DIST = autogen.sh
 
 include sdk/local.mk
+include shared/local.mk
 include lua/local.mk
 include core/local.mk
 include core/admin/local.mk
@@ -22,7 +23,6 @@ include core/kubernetes/local.mk
 include core/table/local.mk
 include core/trial/local.mk
 include core/web/local.mk
-include plugins/connectors/shared/local.mk
 include plugins/connectors/http/local.mk
 include plugins/connectors/kafka/local.mk
 include plugins/connectors/mqtt/local.mk

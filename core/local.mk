@@ -9,6 +9,7 @@ core_libcore_la_LIBADD = core/libisolate.la core/libtable.la lua/libscript.la $(
 core_libcore_la_SOURCES = \
 	core/base/arena.c core/base/arena.h \
 	core/base/buffer.c core/base/buffer.h \
+	core/base/exit_status.h \
 	core/base/heap.h \
 	core/base/log.c core/base/log.h \
 	core/base/memory.c core/base/memory.h \
@@ -127,4 +128,4 @@ weir_SOURCES = \
 	core/cli/test.c \
 	core/cli/tap.c \
 	core/cli/top.c \
-	plugins/process/shared/keeper.c plugins/process/shared/keeper.h
+	shared/process/keeper.c shared/process/keeper.h

@@ -2,15 +2,9 @@
 #ifndef CLI_ARGUMENTS_H
 #define CLI_ARGUMENTS_H
 
+#include "base/exit_status.h"
 #include "cluster/terms.h"
 #include "plan/plan.h"
-
-enum exit_status {
-    EXIT_DONE,
-    EXIT_FAILED,
-    EXIT_MISTAKE,
-    EXIT_SET_ASIDE,
-};
 
 enum flag {
     FLAG_SET = 1 << 0,

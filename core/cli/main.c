@@ -5,7 +5,7 @@
 #include "cli/new.h"
 #include "engine/engine.h"
 #include "isolate/guest.h"
-#include "plugins/process/shared/keeper.h"
+#include "shared/process/keeper.h"
 
 #define PIPELINE_FLAGS (FLAG_SET | FLAG_STATE | FLAG_PLUGINS)
 #define WORK_FLAGS (PIPELINE_FLAGS | FLAG_THREADS | FLAG_QUIET | FLAG_LOG_LEVEL | FLAG_LOG_FORMAT)

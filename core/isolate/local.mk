@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += core/libisolate.la
-core_libisolate_la_CPPFLAGS = $(CORE_CPPFLAGS) -I$(top_srcdir)/plugins
+core_libisolate_la_CPPFLAGS = $(CORE_CPPFLAGS)
 core_libisolate_la_SOURCES = \
 	core/isolate/effects.c core/isolate/effects.h \
 	core/isolate/guest.c core/isolate/guest.h \

@@ -2,7 +2,7 @@
 
 #include "isolate/effects.h"
 #include "isolate/isolation.h"
-#include "process/shared/pool.h"
+#include "shared/process/pool.h"
 
 enum {
     USUAL_TIMEOUT = 10000,

@@ -5,9 +5,9 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "cli/arguments.h"
 #include "io/clock.h"
 #include "kubernetes/errand.h"
 #include "kubernetes/informer.h"

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/exit_status.h"
 #include "base/text.h"
-#include "cli/arguments.h"
 #include "kubernetes/reconcile.h"
 
 #define FILES_FOLDER "/etc/weir/pipeline"

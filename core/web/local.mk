@@ -39,7 +39,7 @@ plugins_web_la_SOURCES = \
 	core/web/guard.c core/web/guard.h \
 	core/web/server.c core/web/server.h
 nodist_plugins_web_la_SOURCES = core/web/page_files.c
-plugins_web_la_CPPFLAGS = $(CONNECTOR_CPPFLAGS) -I$(top_srcdir)/core $(MICROHTTPD_CFLAGS)
+plugins_web_la_CPPFLAGS = $(SHARED_CPPFLAGS) -I$(top_srcdir)/core $(MICROHTTPD_CFLAGS)
 plugins_web_la_LDFLAGS = -module -avoid-version -shared -shrext .module \
 	-export-symbols-regex '^weir_web_module$$'
 plugins_web_la_LIBADD = $(CONNECTOR_LIBS) $(MICROHTTPD_LIBS)

@@ -6,7 +6,6 @@ plugins_file_la_SOURCES = \
 	plugins/file/reader.c plugins/file/reader.h \
 	plugins/file/saved.c plugins/file/saved.h \
 	plugins/file/sink/append.c \
-	plugins/file/sink/disk.c plugins/file/sink/disk.h \
 	plugins/file/sink/outputs.c \
 	plugins/file/sink/packer.c plugins/file/sink/packer.h \
 	plugins/file/sink/sink.c plugins/file/sink/sink.h \
@@ -18,6 +17,7 @@ plugins_file_la_SOURCES = \
 	plugins/file/source/survey.c plugins/file/source/survey.h \
 	plugins/file/source/watcher.c plugins/file/source/watcher.h \
 	plugins/file/written.c plugins/file/written.h
+plugins_file_la_CPPFLAGS = $(SHARED_CPPFLAGS)
 plugins_file_la_CFLAGS = $(AM_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
-plugins_file_la_LIBADD = $(ZLIB_LIBS) $(ZSTD_LIBS)
+plugins_file_la_LIBADD = shared/libdisk.la $(ZLIB_LIBS) $(ZSTD_LIBS)
 plugins_file_la_LDFLAGS = $(PLUGIN_LDFLAGS)

@@ -1,10 +1,8 @@
 #include "path.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum packing path_packing(const char *path) {
     const char *extension = strrchr(path, '.');
@@ -42,26 +40,6 @@ bool path_is_stream(const char *path) {
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
-const char *path_base(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-char *path_folder(char folder[PATH_MAX], const char *path) {
-    int size = (int)(path_base(path) - path);
-    return size ? path_print(folder, "%.*s", size > 1 ? size - 1 : 1, path)
-                : path_print(folder, ".");
-}
-
-char *path_print(char path[PATH_MAX], const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    if (vsnprintf(path, PATH_MAX, format, arguments) >= PATH_MAX)
-        memset(path + PATH_MAX - NAME_MAX - 2, '.', NAME_MAX + 1);
-    va_end(arguments);
-    return path;
-}
-
 char *pattern_unescape(weir_host *host, const char *pattern, size_t size) {
     char *path = weir_scratch(host, size + 1), *out = path;
     for (size_t i = 0; i < size; i++) {
@@ -93,16 +71,4 @@ weir_status pattern_match(weir_host *host, const char *pattern, glob_t *matches)
     *matches = (glob_t){0};
     int result = glob(pattern, 0, hides_matches, matches);
     return result == 0 || result == GLOB_NOMATCH ? WEIR_OK : fail_to(host, "search for", pattern);
-}
-
-weir_status fail_to(weir_host *host, const char *verb, const char *path) {
-    return weir_fail(host, "cannot %s %s: %s", verb, path, strerror(errno));
-}
-
-void close_descriptor(int *descriptor) {
-    int error = errno;
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
-    errno = error;
 }

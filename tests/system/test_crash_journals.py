@@ -23,10 +23,10 @@ def numbers(text, field=lambda record: record):
 
 class Relay:
     def __init__(self, home):
-        shared, library = ROOT / "plugins/connectors/shared", home / "relay.so"
+        shared, library = ROOT / "shared", home / "relay.so"
         parts = "bytes courier journal journal_read link message outbox spool".split()
         subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-g", "-shared", "-fPIC", "-D_GNU_SOURCE",
-                        "-D_FILE_OFFSET_BITS=64", "-DSEGMENT_SIZE=100", f"-I{ROOT}/sdk", f"-I{shared.parent}", "-o",
+                        "-D_FILE_OFFSET_BITS=64", "-DSEGMENT_SIZE=100", f"-I{ROOT}/sdk", f"-I{ROOT}", "-o",
                         library, ROOT / "tests/system/crash/relay.c", *(shared / f"{part}.c" for part in parts)],
                        check=True)
         self.home, self.folder, self.verdicts = home, home / "disk", {}

@@ -17,7 +17,7 @@ def stored(kind):
 
 @pytest.mark.parametrize("kind, source, constant", [
     ("checkpoint", "core", "FORMAT_VERSION"),
-    ("journal", "plugins/connectors/shared", "BLOCK_FORMAT"),
+    ("journal", "shared", "BLOCK_FORMAT"),
 ])
 def test_every_version_is_stored(kind, source, constant):
     code = "".join(path.read_text() for path in (ROOT / source).rglob("*.[ch]"))

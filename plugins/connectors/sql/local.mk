@@ -11,14 +11,13 @@ plugins_libsql_la_SOURCES = \
 
 if HAVE_SQLITE
 plugin_LTLIBRARIES += plugins/sqlite.la
-plugins_sqlite_la_CPPFLAGS = $(CONNECTOR_CPPFLAGS) -I$(top_srcdir)/plugins/file $(SQLITE_CFLAGS)
+plugins_sqlite_la_CPPFLAGS = $(CONNECTOR_CPPFLAGS) $(SQLITE_CFLAGS)
 plugins_sqlite_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_sqlite_la_LIBADD = plugins/libsql.la $(CONNECTOR_LIBS) $(SQLITE_LIBS)
+plugins_sqlite_la_LIBADD = plugins/libsql.la shared/libdisk.la $(CONNECTOR_LIBS) $(SQLITE_LIBS)
 plugins_sqlite_la_SOURCES = \
 	plugins/connectors/sql/sqlite/database.c plugins/connectors/sql/sqlite/database.h \
 	plugins/connectors/sql/sqlite/sink.c \
-	plugins/connectors/sql/sqlite/source.c \
-	plugins/file/path.c plugins/file/sink/disk.c
+	plugins/connectors/sql/sqlite/source.c
 endif
 
 if HAVE_POSTGRES

@@ -8,7 +8,6 @@
 #define FILE_SINK_SINK_H
 
 #include "../written.h"
-#include "disk.h"
 #include "packer.h"
 #include "template.h"
 

@@ -2,7 +2,7 @@
 #ifndef PROCESS_EXEC_H
 #define PROCESS_EXEC_H
 
-#include "process/shared/child.h"
+#include "shared/process/child.h"
 
 extern const weir_plugin exec_source, exec_transform, exec_sink;
 

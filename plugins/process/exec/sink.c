@@ -2,10 +2,10 @@
  * while, and if the program fails it sends them again, to processes that must each exit well. */
 #include <limits.h>
 
-#include "connectors/shared/bytes.h"
-#include "connectors/shared/link.h"
 #include "exec.h"
-#include "process/shared/inquest.h"
+#include "shared/bytes.h"
+#include "shared/link.h"
+#include "shared/process/inquest.h"
 
 enum {
     /* Of what a program has read, this much may still be in its buffers. */

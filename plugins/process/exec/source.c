@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "connectors/shared/link.h"
 #include "exec.h"
+#include "shared/link.h"
 
 enum {
     STOP_GRACE = 2000,

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "connectors/shared/bytes.h"
 #include "exec.h"
-#include "process/shared/pool.h"
+#include "shared/bytes.h"
+#include "shared/process/pool.h"
 #include "trace.h"
 
 enum {

@@ -2,9 +2,9 @@
 #ifndef NUMAFLOW_DATUM_H
 #define NUMAFLOW_DATUM_H
 
-#include "connectors/shared/bytes.h"
-#include "connectors/shared/message.h"
 #include "plugins/process/numaflow/numaflow.pb-c.h"
+#include "shared/bytes.h"
+#include "shared/message.h"
 
 static inline ProtobufCBinaryData binary_of(weir_text text) {
     return (ProtobufCBinaryData){text.size, (uint8_t *)text.data};

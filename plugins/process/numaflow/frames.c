@@ -1,6 +1,6 @@
 #include "frames.h"
 
-#include "connectors/shared/bytes.h"
+#include "shared/bytes.h"
 
 enum {
     PREFIX = 5

@@ -3,7 +3,7 @@
 #define NUMAFLOW_FUNCTION_H
 
 #include "grpc.h"
-#include "process/shared/pool.h"
+#include "shared/process/pool.h"
 #include "side_inputs.h"
 #include "view.h"
 

@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "connectors/shared/bytes.h"
+#include "shared/bytes.h"
 
 enum {
     /* For one system call, and so for one HTTP/2 frame. */

@@ -9,7 +9,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 #include "frames.h"
-#include "process/shared/child.h"
+#include "shared/process/child.h"
 
 #define TOO_LONG "the record is over " LONGEST_FRAME_TEXT ", the most that a function takes"
 

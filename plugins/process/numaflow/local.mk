@@ -13,7 +13,7 @@ plugins/process/numaflow/numaflow.pb-c.c: plugins/process/numaflow/numaflow.prot
 	$(PROTOC_C) --c_out='$(abs_builddir)' plugins/process/numaflow/numaflow.proto
 
 plugin_LTLIBRARIES += plugins/numaflow.la
-plugins_numaflow_la_CPPFLAGS = $(PROCESS_CPPFLAGS) $(NGHTTP2_CFLAGS) $(PROTOBUF_CFLAGS) \
+plugins_numaflow_la_CPPFLAGS = $(SHARED_CPPFLAGS) $(NGHTTP2_CFLAGS) $(PROTOBUF_CFLAGS) \
 	$(XXHASH_CFLAGS)
 plugins_numaflow_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_numaflow_la_LIBADD = $(PROCESS_LIBS) $(NGHTTP2_LIBS) $(PROTOBUF_LIBS)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "connectors/shared/bytes.h"
+#include "shared/bytes.h"
 
 enum {
     LOOK_INTERVAL = 250

@@ -2,7 +2,7 @@
 #ifndef NUMAFLOW_SIDE_INPUTS_H
 #define NUMAFLOW_SIDE_INPUTS_H
 
-#include "connectors/shared/link.h"
+#include "shared/link.h"
 
 /* Ends with NULL. */
 typedef const weir_table *const *table_list;

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "connectors/shared/outbox.h"
 #include "datum.h"
 #include "function.h"
 #include "numaflow.h"
-#include "process/shared/inquest.h"
+#include "shared/outbox.h"
+#include "shared/process/inquest.h"
 
 #define NO_VERDICT "the function gave no answer for it"
 

@@ -3,11 +3,11 @@
  * A spooled message's topic holds its fingerprint and its time, and one with no topic marks a new
  * connection. Repeats are dropped as the spool is read, where the memory of them is checkpointed.
  */
-#include "connectors/shared/spool.h"
 #include "datum.h"
 #include "function.h"
 #include "numaflow.h"
 #include "repeats.h"
+#include "shared/spool.h"
 
 enum {
     BATCH = 500,

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "connectors/shared/bytes.h"
+#include "shared/bytes.h"
 
 #define VAR "/var/"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "database.h"
-#include "sink/disk.h"
+#include "shared/disk.h"
 #include "sql/readers.h"
 #include "sql/sink.h"
 

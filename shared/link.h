@@ -1,7 +1,7 @@
 /* A connector's tie to its server: a thread that connects again, with back-off, when it is lost.
  * Any thread may call these functions, from link_open() to link_close(). */
-#ifndef CONNECTORS_LINK_H
-#define CONNECTORS_LINK_H
+#ifndef SHARED_LINK_H
+#define SHARED_LINK_H
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 #include <errno.h>
 
-#include "connectors/shared/link.h"
 #include "crew.h"
+#include "shared/link.h"
 
 enum {
     MOST_REPLICAS = 256,

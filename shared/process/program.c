@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "connectors/shared/link.h"
 #include "keeping.h"
+#include "shared/link.h"
 
 enum {
     LOG_BURST = 1000,   /* lines */

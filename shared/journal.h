@@ -3,8 +3,8 @@
  * One thread appends and one reads, at the same time. A function that gives false has failed the
  * run with weir_halt().
  */
-#ifndef CONNECTORS_JOURNAL_H
-#define CONNECTORS_JOURNAL_H
+#ifndef SHARED_JOURNAL_H
+#define SHARED_JOURNAL_H
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* How a journal's files are laid out, for the code that writes them and the code that reads them.
  */
-#ifndef CONNECTORS_JOURNAL_BLOCK_H
-#define CONNECTORS_JOURNAL_BLOCK_H
+#ifndef SHARED_JOURNAL_BLOCK_H
+#define SHARED_JOURNAL_BLOCK_H
 
 #include <endian.h>
 #define XXH_INLINE_ALL

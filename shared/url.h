@@ -1,6 +1,6 @@
 /* A broker's URL: SCHEME://[USER[:PASSWORD]@]HOST[:PORT], with an IPv6 host in brackets. */
-#ifndef CONNECTORS_URL_H
-#define CONNECTORS_URL_H
+#ifndef SHARED_URL_H
+#define SHARED_URL_H
 
 #include <weir.h>
 

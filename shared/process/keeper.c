@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "plugins/connectors/shared/link.h"
+#include "shared/link.h"
 
 enum {
     CANNOT_RUN = 127, /* as shells have it */

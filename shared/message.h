@@ -1,6 +1,6 @@
 /* A message: a body with its envelope, and the fields through which records read and set that. */
-#ifndef CONNECTORS_MESSAGE_H
-#define CONNECTORS_MESSAGE_H
+#ifndef SHARED_MESSAGE_H
+#define SHARED_MESSAGE_H
 
 #include <weir.h>
 

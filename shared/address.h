@@ -1,6 +1,6 @@
 /* Socket addresses as a pipeline writes them: "[HOST:]PORT", with an IPv6 host in brackets. */
-#ifndef CONNECTORS_ADDRESS_H
-#define CONNECTORS_ADDRESS_H
+#ifndef SHARED_ADDRESS_H
+#define SHARED_ADDRESS_H
 
 #include <netdb.h>
 #include <weir.h>

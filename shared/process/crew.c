@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "connectors/shared/bytes.h"
-#include "connectors/shared/link.h"
+#include "shared/bytes.h"
+#include "shared/link.h"
 
 enum {
     /* Another replica is added once batches have queued without a break for this long. */

@@ -1,6 +1,6 @@
 /* The outbox's side on the link's thread. */
-#ifndef CONNECTORS_COURIER_H
-#define CONNECTORS_COURIER_H
+#ifndef SHARED_COURIER_H
+#define SHARED_COURIER_H
 
 #include "outbox.h"
 

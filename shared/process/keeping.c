@@ -10,8 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "connectors/shared/bytes.h"
 #include "keeper.h"
+#include "shared/bytes.h"
+#include "shared/disk.h"
 
 enum {
     STREAM_COUNT = KEEPER_SOCKET + 1,
@@ -20,12 +21,6 @@ enum {
 
 static char keeper_name[] = KEEPER_NAME;
 static char *const keeper_arguments[] = {keeper_name, NULL};
-
-void close_descriptor(int *descriptor) {
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
-}
 
 static void log_line(struct keeping *keeping) {
     int size = (int)keeping->line_size;

@@ -6,8 +6,8 @@
  * many it has, delivery is exactly once. A sink's instance begins with an outbox, and its
  * descriptor has OUTBOX_SINK.
  */
-#ifndef CONNECTORS_OUTBOX_H
-#define CONNECTORS_OUTBOX_H
+#ifndef SHARED_OUTBOX_H
+#define SHARED_OUTBOX_H
 
 #include "journal.h"
 #include "link.h"

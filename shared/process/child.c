@@ -7,9 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "connectors/shared/bytes.h"
-#include "connectors/shared/link.h"
 #include "keeping.h"
+#include "shared/bytes.h"
+#include "shared/disk.h"
+#include "shared/link.h"
 
 enum {
     MOST_WATCHED = 4,

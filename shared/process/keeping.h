@@ -29,7 +29,4 @@ int keeping_start(struct keeping *keeping, struct child *child, const struct lau
 /* Kills whatever is left, waits for that, and closes the keeping's own descriptors. */
 void keeping_end(struct keeping *keeping);
 
-/* Closes a descriptor unless it is -1, and makes it so. */
-void close_descriptor(int *descriptor);
-
 #endif

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,30 @@ enum {
     WRITE_BACK_STRIDE = 4 << 20,
     WRITE_BACK_LAG = 2 * WRITE_BACK_STRIDE,
 };
+
+const char *path_base(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_folder(char folder[PATH_MAX], const char *path) {
+    int size = (int)(path_base(path) - path);
+    return size ? path_print(folder, "%.*s", size > 1 ? size - 1 : 1, path)
+                : path_print(folder, ".");
+}
+
+char *path_print(char path[PATH_MAX], const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(path, PATH_MAX, format, arguments) >= PATH_MAX)
+        memset(path + PATH_MAX - NAME_MAX - 2, '.', NAME_MAX + 1);
+    va_end(arguments);
+    return path;
+}
+
+weir_status fail_to(weir_host *host, const char *verb, const char *path) {
+    return weir_fail(host, "cannot %s %s: %s", verb, path, strerror(errno));
+}
 
 weir_status write_all(weir_host *host, int descriptor, const char *path, weir_text bytes) {
     for (size_t done = 0; done < bytes.size;) {

@@ -1,6 +1,6 @@
 /* Growing buffers, for any thread. Like the host, they end the process when memory runs out. */
-#ifndef CONNECTORS_BYTES_H
-#define CONNECTORS_BYTES_H
+#ifndef SHARED_BYTES_H
+#define SHARED_BYTES_H
 
 #include <weir.h>
 

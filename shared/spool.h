@@ -4,8 +4,8 @@
  * pipeline reads it from disk, and it is deleted once a checkpoint has it. A source's instance
  * begins with a spool, and its descriptor has SPOOL_SOURCE.
  */
-#ifndef CONNECTORS_SPOOL_H
-#define CONNECTORS_SPOOL_H
+#ifndef SHARED_SPOOL_H
+#define SHARED_SPOOL_H
 
 #include "journal.h"
 #include "link.h"
