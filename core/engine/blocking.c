@@ -21,9 +21,11 @@ uint32_t blocking_wave_size(const struct engine *engine, uint32_t most) {
 /* The size applies to the sources' rows, of which a filter may have let only some through. */
 static void pace(weir_host *host, size_t count, double load) {
     const struct context *context = context_of(host);
+    if (!context->out)
+        return;
     struct account *account = context->step->account;
     size_t present = account->batch_size;
-    if (!present || !context->out)
+    if (!present)
         return;
     size_t tried = GREATER(count, (size_t)context->out->wave.size);
     size_t fitting = (size_t)((double)tried / GREATER(load, 1.0 / FASTEST_GROWTH));
@@ -40,7 +42,9 @@ static bool can_fall_back(const struct engine *engine) {
 }
 
 static bool abandoned(weir_host *host) {
-    struct engine *engine = context_of(host)->step->engine;
+    struct engine *engine = engine_of(host);
+    if (!engine)
+        return true;
     pthread_mutex_lock(&engine->lock);
     bool halted = engine->halted;
     bool overdue = engine->stopping && clock_steady() - engine->stop_time > STOP_PATIENCE;
@@ -62,6 +66,8 @@ static bool is_overworked(const struct step *step) {
 
 static bool held_up(weir_host *host) {
     const struct step *own = context_of(host)->step;
+    if (!own)
+        return false;
     struct engine *engine = own->engine;
     bool found = false;
     pthread_mutex_lock(&engine->lock);
@@ -72,7 +78,8 @@ static bool held_up(weir_host *host) {
 }
 
 static void **shared(weir_host *host) {
-    return &context_of(host)->step->account->shared;
+    struct context *context = context_of(host);
+    return context->step ? &context->step->account->shared : ARENA_NEW(context->scratch, void *, 1);
 }
 
 void blocking_offer(weir_api *api) {

@@ -23,8 +23,15 @@
 
 static weir_api api = {sizeof api};
 
+struct engine *engine_of(weir_host *host) {
+    const struct step *step = context_of(host)->step;
+    return step ? step->engine : NULL;
+}
+
 static bool is_stopping(weir_host *host) {
-    struct engine *engine = context_of(host)->step->engine;
+    struct engine *engine = engine_of(host);
+    if (!engine)
+        return true;
     pthread_mutex_lock(&engine->lock);
     bool stopping = engine->stopping || engine->halted;
     pthread_mutex_unlock(&engine->lock);
@@ -33,10 +40,15 @@ static bool is_stopping(weir_host *host) {
 
 __attribute__((format(printf, 2, 0))) static void halt(weir_host *host, const char *format,
                                                        va_list arguments) {
+    struct engine *engine = engine_of(host);
+    if (!engine) {
+        context_vfail(context_of(host), WEIR_FATAL, NULL, format, arguments);
+        return;
+    }
     struct problem problem;
     problem_vset(&problem, format, arguments);
     problem_set(&problem, "%s: %s", weir_about(host)->stage, problem.text);
-    engine_fail(context_of(host)->step->engine, OUTCOME_FAILED, problem.text);
+    engine_fail(engine, OUTCOME_FAILED, problem.text);
 }
 
 static void assemble_api(void) {

@@ -96,6 +96,8 @@ struct engine {
 
 /* The table that plugins call. */
 const weir_api *engine_api(void);
+/* NULL in configure(), and in the close() of an instance that was made only to be checked. */
+struct engine *engine_of(weir_host *host);
 
 struct engine *engine_new(const struct engine_setup *setup);
 /* Restores and opens the stages, and takes checkpoints while workers run them. */

@@ -89,3 +89,27 @@ def test_the_guides_plugin_runs(weir):
     weir.write("in.jsonl", [{"bus": bus} for bus in "aba"])
     weir.run(pipeline('t = { use = "number"; key = "bus"; };'))
     assert [record["seq"] for record in weir.records()] == [1, 1, 2]
+
+
+LATECOMER = r"""
+#include <weir.h>
+static void close_stage(void *self, weir_host *host) {
+    weir_pace(host, 1, 1);
+    weir_log(host, WEIR_WARNING, "stopping %d, abandoned %d, held up %d, shared %d", weir_stopping(host),
+             weir_abandoned(host), weir_held_up(host), *weir_shared(host) != NULL);
+    weir_halt(host, "too late");
+}
+static weir_status process(void *self, weir_host *host, const weir_row *rows, size_t count) {
+    return WEIR_OK;
+}
+static const weir_plugin plugin = {WEIR_DESCRIPTOR, WEIR_TRANSFORM, WEIR_BLOCKS, .name = "latecomer", .summary = "Asks",
+                                   .close = close_stage, .process = process};
+WEIR_EXPORT(&plugin)
+"""
+
+
+def test_close_may_ask_about_a_run_that_never_began(weir):
+    weir.compile("latecomer", LATECOMER)
+    weir.write("in.jsonl", [])
+    weir.write("pipeline.conf", pipeline('t = { use = "latecomer"; };'))
+    assert "stopping 1, abandoned 1, held up 0, shared 0" in weir.command("check", "pipeline.conf").stderr
