@@ -71,11 +71,6 @@ static inline uint64_t bytes_equal(uint64_t word, char byte) {
     return ~(((word & ~TOP_BITS) + ~TOP_BITS) | word) & TOP_BITS;
 }
 
-/* The index of the first byte whose top bit is set; there must be one. */
-static inline size_t first_match(uint64_t matches) {
-    return (unsigned)__builtin_ctzll(matches) / 8;
-}
-
 static inline size_t count_matches(uint64_t matches) {
     return (size_t)((matches >> 7) * EVERY_BYTE(1) >> 56);
 }

@@ -22,7 +22,8 @@ const char *csv_line_end(const char *at, const char *end) {
     return at;
 }
 
-const char *csv_line_start(const char *begin, const char *at) {
+/* The place after the last CR or LF before `at`, or `begin`. */
+static const char *line_start(const char *begin, const char *at) {
     while (at - begin >= 8 && !line_ends(load_word(at - 8)))
         at -= 8;
     while (at > begin && !is_line_end(at[-1]))
@@ -130,18 +131,18 @@ const char *csv_row_end(const struct csv_text *text, const char *row) {
 static const char *last_sure_row(const struct csv_text *text, const char *begin) {
     const char *line = text->end, *quote;
     while ((quote = memrchr(begin, '"', (size_t)(line - begin)))) {
-        line = csv_line_start(begin, quote);
+        line = line_start(begin, quote);
         const char *close = closing_quote(line, quote + 1);
         const char *after = close <= quote ? skip_padding(text, close + 1) : text->end;
         if (after < text->end && !ends_cell(text, *after))
             return line;
     }
-    return csv_line_start(begin, line);
+    return line_start(begin, line);
 }
 
 const char *csv_whole_rows_end(const struct csv_text *text, const char *begin) {
     for (const char *at = last_sure_row(text, begin);;) {
-        const char *quote = find_byte(at, text->end, '"'), *row = csv_line_start(at, quote);
+        const char *quote = find_byte(at, text->end, '"'), *row = line_start(at, quote);
         const char *stop = quote < text->end ? csv_row_end(text, row) : NULL;
         if (!stop)
             return row;

@@ -56,9 +56,6 @@ const char *csv_whole_rows_end(const struct csv_text *text, const char *begin);
 /* The next CR or LF, or `end`. */
 const char *csv_line_end(const char *at, const char *end);
 
-/* The place after the last CR or LF before `at`, or `begin`. */
-const char *csv_line_start(const char *begin, const char *at);
-
 /* How far into a row some bytes lead. */
 enum csv_place {
     CSV_AT_CELL,
