@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "cluster/exchange.h"
+#include "shared/nats_reason.h"
 
 /* In milliseconds. */
 enum {
@@ -39,20 +40,10 @@ struct exchange {
     struct line *line;
 };
 
-/* The library's words for this thread's last failure, less the "(file.c:12): " before them. */
-static const char *reason_for(natsStatus status) {
-    natsStatus last;
-    const char *text = nats_GetLastError(&last);
-    if (!text || !*text || last != status)
-        return natsStatus_GetText(status);
-    const char *after_place = strstr(text, "): ");
-    return !after_place ? text : after_place[3] ? after_place + 3 : natsStatus_GetText(status);
-}
-
 static enum reply judge(natsStatus status, jsErrCode code, struct problem *problem) {
     if (status == NATS_OK)
         return REPLY_DONE;
-    const char *reason = reason_for(status);
+    const char *reason = reason_of_nats(status);
     problem_set(problem, "%s", reason);
     if (status == NATS_NO_RESPONDERS) {
         problem_set(problem, "JetStream is off, or has no leader");

@@ -37,8 +37,8 @@ if HAVE_NATS
 plugin_LTLIBRARIES += plugins/cluster.la
 plugins_cluster_la_SOURCES = \
 	core/base/arena.c core/base/buffer.c core/base/memory.c core/base/problem.c \
-	core/cluster/jetstream.c
-plugins_cluster_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/core $(NATS_CFLAGS) $(ZSTD_CFLAGS)
+	core/cluster/jetstream.c shared/nats_reason.h
+plugins_cluster_la_CPPFLAGS = $(SHARED_CPPFLAGS) -I$(top_srcdir)/core $(NATS_CFLAGS) $(ZSTD_CFLAGS)
 plugins_cluster_la_LDFLAGS = -module -avoid-version -shared -shrext .module \
 	-export-symbols-regex '^weir_exchange_module$$'
 plugins_cluster_la_LIBADD = $(NATS_LIBS) $(ZSTD_LIBS)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "shared/nats_reason.h"
 #include "shared/url.h"
 #include "subject.h"
 
@@ -54,16 +55,6 @@ weir_status client_configure(const struct client *client, weir_host *host) {
     return check_place(client, host);
 }
 
-/* The library's words for this thread's last failure, less the "(file.c:12): " before them. */
-static const char *reason_for(natsStatus status) {
-    natsStatus last;
-    const char *text = nats_GetLastError(&last);
-    if (!text || last != status)
-        return natsStatus_GetText(status);
-    const char *after_place = strstr(text, "): ");
-    return after_place ? after_place + 3 : text;
-}
-
 /* Without a handler the library prints. client_is_well() asks for the error instead. */
 static void ignore_error(natsConnection *connection, natsSubscription *subscription,
                          natsStatus status, void *data) {
@@ -108,7 +99,7 @@ weir_status client_open(struct client *client, weir_host *host, struct link *lin
     if (status == NATS_OK)
         status = set_login(client);
     if (status != NATS_OK)
-        return weir_fail(host, "%s", reason_for(status));
+        return weir_fail(host, "%s", reason_of_nats(status));
     natsOptions_SetName(client->settings, "weir");
     natsOptions_SetAllowReconnect(client->settings, false);
     natsOptions_SetTimeout(client->settings, CALL_TIMEOUT);
@@ -157,7 +148,7 @@ bool client_check(struct client *client, natsStatus status, jsErrCode code) {
         return link_lost(client->link, "JetStream is not enabled, or the stream is not there");
     if (status == NATS_NO_SERVER)
         return link_lost(client->link, "cannot connect");
-    const char *reason = reason_for(status);
+    const char *reason = reason_of_nats(status);
     return is_lasting(status, code, reason) ? link_fail(client->link, "%s", reason)
                                             : link_lost(client->link, "%s", reason);
 }
@@ -224,7 +215,7 @@ static bool note_hang_up(struct client *client) {
 
 static bool log_in(struct client *client) {
     natsStatus status = natsConnection_Connect(&client->connection, client->settings);
-    if (status == NATS_PROTOCOL_ERROR && strstr(reason_for(status), "'PONG', got ''"))
+    if (status == NATS_PROTOCOL_ERROR && strstr(reason_of_nats(status), "'PONG', got ''"))
         return note_hang_up(client);
     if (status == NATS_OK || status == NATS_NO_SERVER)
         client->hang_ups = 0;

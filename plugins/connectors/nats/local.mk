@@ -12,5 +12,6 @@ plugins_nats_la_SOURCES = \
 	plugins/connectors/nats/plugin.c plugins/connectors/nats/plugin.h \
 	plugins/connectors/nats/sink.c \
 	plugins/connectors/nats/source.c \
-	plugins/connectors/nats/subject.c plugins/connectors/nats/subject.h
+	plugins/connectors/nats/subject.c plugins/connectors/nats/subject.h \
+	shared/nats_reason.h
 endif
