@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -13,12 +12,6 @@ enum {
     REPORT_INTERVAL = 60000,
     LONGEST_REASON = 1024,
 };
-
-int64_t steady_time(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* A password may hold any character, so all up to the last @ goes. */
 static void name_server(struct link *link, const char *server) {
@@ -141,13 +134,4 @@ int link_wait(struct link *link, int descriptor, short events, int timeout) {
     while (poll(watched, 2, timeout) < 0 && errno == EINTR)
         continue;
     return watched[0].revents ? -1 : watched[1].revents;
-}
-
-weir_status credentials_check(const struct credentials *given, weir_host *host) {
-    if (given->password && !given->user)
-        return weir_mistake(host, "password", "a password needs a user");
-    if (!given->cert_file != !given->key_file)
-        return weir_mistake(host, given->cert_file ? "cert_file" : "key_file",
-                            "cert_file and key_file go together");
-    return WEIR_OK;
 }

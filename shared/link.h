@@ -7,6 +7,8 @@
 #include <stdatomic.h>
 #include <weir.h>
 
+#include "steady_time.h"
+
 struct link {
     weir_host *host; /* NULL while it is not open */
     char server[256];
@@ -45,34 +47,5 @@ WEIR_PRINTF(2) bool link_fail(struct link *link, const char *format, ...);
 /* Waits up to `timeout` milliseconds, or -1 for ever, for poll() events on a descriptor, which may
  * be -1. Gives those that came, 0 after the timeout, or -1 once the link is closing. */
 int link_wait(struct link *link, int descriptor, short events, int timeout);
-
-/* Milliseconds that never jump. */
-int64_t steady_time(void);
-
-/* Options that mean the same in every connector. Each is NULL unless it is given. */
-struct credentials {
-    const char *user, *password;
-    const char *ca_file, *cert_file, *key_file;
-};
-
-/* In a client's configure(): a mistake if one is given without another that it needs. */
-weir_status credentials_check(const struct credentials *given, weir_host *host);
-
-#define CREDENTIAL_OPTION(at, member, kind, ...)                                                   \
-    {                                                                                              \
-        .name = #member, .type = WEIR_OPTION_##kind,                                               \
-        .offset = (at) + offsetof(struct credentials, member), __VA_ARGS__                         \
-    }
-
-#define LOGIN_OPTIONS(at)                                                                          \
-    CREDENTIAL_OPTION(at, user, TEXT, .help = "The name to log in with"),                          \
-        CREDENTIAL_OPTION(at, password, TEXT, .flags = WEIR_SECRET,                                \
-                          .help =                                                                  \
-                              "Its password; write \"${NAME}\" to take it from the environment")
-
-#define TLS_OPTIONS(at)                                                                            \
-    CREDENTIAL_OPTION(at, ca_file, PATH, .help = "The authorities to trust, as PEM"),              \
-        CREDENTIAL_OPTION(at, cert_file, PATH, .help = "This end's certificate, as PEM"),          \
-        CREDENTIAL_OPTION(at, key_file, PATH, .help = "That certificate's private key")
 
 #endif

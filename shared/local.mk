@@ -10,6 +10,7 @@ shared_libconnector_la_SOURCES = \
 	shared/address.c shared/address.h \
 	shared/bytes.c shared/bytes.h \
 	shared/courier.c shared/courier.h \
+	shared/credentials.c shared/credentials.h \
 	shared/journal.c shared/journal.h \
 	shared/journal_block.h \
 	shared/journal_read.c \
@@ -17,6 +18,7 @@ shared_libconnector_la_SOURCES = \
 	shared/message.c shared/message.h \
 	shared/outbox.c shared/outbox.h \
 	shared/spool.c shared/spool.h \
+	shared/steady_time.h \
 	shared/url.c shared/url.h
 
 noinst_LTLIBRARIES += shared/libprocess.la

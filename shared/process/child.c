@@ -10,7 +10,7 @@
 #include "keeping.h"
 #include "shared/bytes.h"
 #include "shared/disk.h"
-#include "shared/link.h"
+#include "shared/steady_time.h"
 
 enum {
     MOST_WATCHED = 4,

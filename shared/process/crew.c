@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "shared/bytes.h"
-#include "shared/link.h"
+#include "shared/steady_time.h"
 
 enum {
     /* Another replica is added once batches have queued without a break for this long. */

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "shared/link.h"
+#include "shared/steady_time.h"
 
 enum {
     CANNOT_RUN = 127, /* as shells have it */

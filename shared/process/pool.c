@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "crew.h"
-#include "shared/link.h"
+#include "shared/steady_time.h"
 
 enum {
     MOST_REPLICAS = 256,

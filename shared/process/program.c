@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "keeping.h"
-#include "shared/link.h"
+#include "shared/steady_time.h"
 
 enum {
     LOG_BURST = 1000,   /* lines */

@@ -2,6 +2,7 @@
 #ifndef HTTP_ACCESS_H
 #define HTTP_ACCESS_H
 
+#include "shared/credentials.h"
 #include "shared/link.h"
 
 struct access {

@@ -4,6 +4,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "shared/credentials.h"
 #include "shared/link.h"
 
 struct cluster {

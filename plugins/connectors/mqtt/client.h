@@ -9,6 +9,7 @@
 #include <mosquitto.h>
 #include <mqtt_protocol.h>
 
+#include "shared/credentials.h"
 #include "shared/link.h"
 #include "shared/url.h"
 

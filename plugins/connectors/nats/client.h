@@ -8,6 +8,7 @@
 
 #include <nats/nats.h>
 
+#include "shared/credentials.h"
 #include "shared/link.h"
 
 struct client {

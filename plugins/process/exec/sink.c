@@ -4,7 +4,6 @@
 
 #include "exec.h"
 #include "shared/bytes.h"
-#include "shared/link.h"
 #include "shared/process/inquest.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "exec.h"
-#include "shared/link.h"
+#include "shared/steady_time.h"
 
 enum {
     STOP_GRACE = 2000,

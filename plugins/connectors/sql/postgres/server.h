@@ -4,6 +4,7 @@
 
 #include <libpq-fe.h>
 
+#include "shared/credentials.h"
 #include "shared/link.h"
 #include "sql/statement.h"
 
