@@ -21,6 +21,14 @@ int64_t int_in(weir_value value) {
     return number.type == WEIR_INT ? number.integer : 0;
 }
 
+bool take_item(weir_value *array, weir_value *item) {
+    if (!count_in(*array))
+        return false;
+    *item = *array->items++;
+    array->size--;
+    return true;
+}
+
 bool has_item(weir_value array, weir_value item) {
     EACH_ITEM (each, array)
         if (tree_equal(each, item))
@@ -94,15 +102,14 @@ weir_text tree_print(struct arena *arena, weir_value value) {
     return text;
 }
 
-/* Takes away the comma that a member or item which was left out would have followed. */
-static void drop_comma(weir_buffer *json) {
-    json->size -= json->size && json->data[json->size - 1] == ',';
+static bool ends_in(const weir_buffer *json, const char *signs) {
+    return json->size && strchr(signs, json->data[json->size - 1]);
 }
 
+/* Without the commas around a member or item that was left out. */
 static void add_sign(weir_buffer *json, char sign) {
-    if (strchr(",]}", sign))
-        drop_comma(json);
-    if (sign != ',' || !strchr("[{", json->data[json->size - 1]))
+    json->size -= strchr(",]}", sign) && ends_in(json, ",");
+    if (sign != ',' || !ends_in(json, "[{"))
         buffer_add_byte(json, sign);
 }
 

@@ -40,9 +40,10 @@ static inline size_t count_in(weir_value array) {
     return array.type == WEIR_ARRAY ? array.size : 0;
 }
 
+/* Takes the first item off an array, if it has one. */
+bool take_item(weir_value *array, weir_value *item);
 #define EACH_ITEM(item, array)                                                                     \
-    for (weir_value item, item##_rest = (array);                                                   \
-         count_in(item##_rest) && ((item) = *item##_rest.items++, item##_rest.size--);)
+    for (weir_value item, item##_rest = (array); take_item(&item##_rest, &(item));)
 
 bool has_item(weir_value array, weir_value item);
 /* A longer copy. */

@@ -77,13 +77,12 @@ static const char *make(struct writer *writer, struct arena *arena, const struct
                         (response.status == HTTP_CONFLICT || response.status == HTTP_NOT_FOUND);
     if (response.error && !is_overtaken)
         log_line(LOG_WARNING, "%s: %s", change->path, response.error);
+    memo->content = content;
+    memo->before = version;
+    memo->after = response.error ? version : tree_digest(resource_version(response.body));
+    memo->until = clock_steady() + (response.error ? AFTER_FAILURE : AFTER_SUCCESS);
     free(memo->error);
-    *memo = (struct memo){memo->target,
-                          content,
-                          version,
-                          response.error ? version : tree_digest(resource_version(response.body)),
-                          clock_steady() + (response.error ? AFTER_FAILURE : AFTER_SUCCESS),
-                          response.error ? formatted("%s", response.error) : NULL};
+    memo->error = response.error ? formatted("%s", response.error) : NULL;
     return memo->error;
 }
 
@@ -101,6 +100,7 @@ static bool is_among(weir_value objects, enum resource resource, weir_value obje
     return false;
 }
 
+/* Only Vertices and ConfigMaps come and go while their owner stays. */
 static void prune(struct writer *writer, struct arena *arena, const struct world *world,
                   weir_value owner, weir_value kept) {
     for (enum resource resource = VERTICES; resource <= CONFIG_MAPS; resource++) {

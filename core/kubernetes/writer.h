@@ -11,8 +11,8 @@ struct writer {
     VECTOR(struct memo) memos;
 };
 
-/* Applies the objects, and then deletes all others that `owner` has. Gives the reason for the first
- * that is refused, or NULL. */
+/* Applies the objects, and then deletes those of `owner` that are no longer wanted. Gives the
+ * reason for the first that is refused, or NULL. */
 const char *writer_own(struct writer *writer, struct arena *arena, const struct world *world,
                        weir_value owner, weir_value objects);
 /* These do nothing if the object has changed since it was seen. The second says whether it has

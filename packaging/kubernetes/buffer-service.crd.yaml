@@ -57,7 +57,11 @@ spec:
                     resources:
                       description: As for a container.
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        requests: &amounts
+                          type: object
+                          additionalProperties: {x-kubernetes-int-or-string: true}
+                        limits: *amounts
                 existing:
                   description: Servers that run already.
                   type: object
@@ -70,7 +74,7 @@ spec:
                     url:
                       description: URL[,URL...]. One with a password belongs in urlSecret.
                       type: string
-                      pattern: '^[^@]+$'
+                      pattern: '^(nats|tls)://[^@]+$'
                     urlSecret: &key
                       type: object
                       required: [name, key]

@@ -1,3 +1,4 @@
+# No part of the spec is left open: an object nested too deep for the controller to read would stop it for everyone.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -77,9 +78,14 @@ spec:
                       type: boolean
                       default: false
                   default: {min: 0, max: 10}
-                resources: &open
+                resources: &resources
+                  description: As for a container.
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    requests: &amounts
+                      type: object
+                      additionalProperties: {x-kubernetes-int-or-string: true}
+                    limits: *amounts
                 vertices:
                   description: Groups of parts that scale apart. By default there is one, named all.
                   type: array
@@ -105,7 +111,7 @@ spec:
                           cooldownSeconds: {type: integer, format: int32, minimum: 0}
                           wakeSeconds: {type: integer, format: int32, minimum: 1}
                           disabled: {type: boolean}
-                      resources: *open
+                      resources: *resources
                 paused: {description: 'Read no source, so that the buffers drain.', type: boolean}
                 deletionPolicy:
                   description: >-
@@ -117,11 +123,36 @@ spec:
                 skipCheck:
                   description: Leave the check to the workers, as when the image has a later weir than the controller.
                   type: boolean
-                env: {description: As for a container., type: array, items: *open}
+                env:
+                  description: As for a container.
+                  type: array
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      value: {type: string}
+                      valueFrom:
+                        type: object
+                        properties:
+                          secretKeyRef: &key
+                            type: object
+                            properties: {name: {type: string}, key: {type: string}, optional: {type: boolean}}
+                          configMapKeyRef: *key
+                          fieldRef: {type: object, properties: {fieldPath: {type: string}}}
                 serviceAccountName: {type: string}
-                imagePullSecrets: {type: array, items: *open}
+                imagePullSecrets: {type: array, items: {type: object, properties: {name: {type: string}}}}
                 nodeSelector: {type: object, additionalProperties: {type: string}}
-                tolerations: {type: array, items: *open}
+                tolerations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key: {type: string}
+                      operator: {type: string}
+                      value: {type: string}
+                      effect: {type: string}
+                      tolerationSeconds: {type: integer}
             status:
               type: object
               properties:

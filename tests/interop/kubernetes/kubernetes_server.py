@@ -5,6 +5,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import threading
 import time
 import unittest
 
@@ -79,6 +80,7 @@ class Kubernetes:
         self.start_api_server()
 
     def start_api_server(self):
+        self.connections = {}  # each thread's, while it is sound and not in use
         self.launch("kube-apiserver", f"--etcd-servers=http://127.0.0.1:{self.etcd_port}", "--bind-address=127.0.0.1",
                     "--advertise-address=127.0.0.1", f"--secure-port={self.port}", "--endpoint-reconciler-type=none",
                     f"--tls-cert-file={self.certificate}", f"--tls-private-key-file={self.key}",
@@ -109,14 +111,15 @@ class Kubernetes:
 
     def request(self, method, path, body=None, token=ADMIN_TOKEN):
         kind = "merge-patch+json" if method == "PATCH" else "json"
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.trust, timeout=PATIENCE)
-        try:
-            connection.request(method, path, body and json.dumps(body),
-                               {"Authorization": f"Bearer {token}", "Content-Type": f"application/{kind}"})
-            response = connection.getresponse()
-            return response.status, response.read()
-        finally:
-            connection.close()
+        thread = threading.get_ident()
+        connection = self.connections.pop(thread, None) or http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=self.trust, timeout=PATIENCE)
+        connection.request(method, path, body and json.dumps(body),
+                           {"Authorization": f"Bearer {token}", "Content-Type": f"application/{kind}"})
+        response = connection.getresponse()
+        answer = response.status, response.read()
+        self.connections[thread] = connection
+        return answer
 
 
 class Namespace:

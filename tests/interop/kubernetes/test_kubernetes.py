@@ -19,7 +19,7 @@ PACKAGING = ROOT / "packaging/kubernetes"
 KINDS = {"bufferservices": "BufferService", "pipelines": "Pipeline"}
 BRISK = {"cooldownSeconds": 1, "wakeSeconds": 2, "max": 3}
 NUMBER = "return function(row, ctx) ctx.state.n = (ctx.state.n or 0) + 1; row.n = ctx.state.n; %s return row end"
-PASS_ON = "sources = { a = { use = \"generate\"; }; };\n"
+SOURCE = 'sources = { a = { use = "nats"; stream = "a"; }; };\n'
 
 
 class Installation:
@@ -125,7 +125,7 @@ def installation(tmp_path_factory):
 
 
 @pytest.fixture
-def tenant(installation, request):
+def tenant(installation):
     tenant = Tenant(installation, "t" + os.urandom(4).hex())
     yield tenant
     for each in installation.controllers():
@@ -160,6 +160,9 @@ def test_the_schemas_refuse_what_cannot_work(tenant):
             ("bufferservices", {"jetstream": {"replicas": 2}}, "Unsupported value")):
         with pytest.raises(Refusal, match=words):
             tenant.declare(plural, "bad", **spec)
+    nested = json.loads('{"a":' * 200 + "1" + "}" * 200)
+    created = tenant.declare("pipelines", "deep", pipeline="", resources=nested, env=[{"name": "A"} | nested])
+    assert created["spec"]["resources"] == {} and created["spec"]["env"] == [{"name": "A"}]
     tenant.kubectl("create", "--dry-run=server", "-f", "-",
                    stdin=(PACKAGING / "example.yaml").read_text().replace("name: default", "name: example"))
 
@@ -181,6 +184,24 @@ def test_a_mistake_is_told_in_the_status(tenant):
     tenant.expect_all_once()
 
 
+def test_the_check_finds_what_it_can_without_a_worker(tenant):
+    cases = {
+        "name": ('use = "nats"; stream = "s"; pasword = "${P}";', 'unknown option "pasword"; did you mean "password"?'),
+        "edge": ('use = "./sink.lua"; from = "b";', 'there is no stage "b"'),
+        "plugin": ('use = "nat";', 'there is no sink "nat"; did you mean "nats"?'),
+        "file": ('use = "file"; path = "out.csv";', "`path` ties it to one machine"),
+    }
+    for name, (options, _) in cases.items():
+        tenant.declare("pipelines", name, pipeline=SOURCE + '@include "sinks.conf"', bufferService="missing",
+                       files={"sinks.conf": "sinks = { out = { %s }; };" % options})
+    for name, (_, words) in cases.items():
+        assert tenant.reaches("Mistake", f"pipelines/{name}", "Valid").startswith(f"sinks.conf:1: out: {words}")
+    tenant.edit("pipelines/plugin", image="mine")
+    tenant.reaches("PartlyChecked", "pipelines/plugin", "Valid")
+    tenant.edit("pipelines/name", skipCheck=True)
+    tenant.reaches("NotChecked", "pipelines/name", "Valid")
+
+
 def test_the_check_runs_no_script_and_reads_nothing_of_the_controllers(tenant, tmp_path):
     """No worker is started, since the BufferService is missing."""
     (tmp_path / "private.conf").write_text("private_word = ;")
@@ -193,7 +214,7 @@ def test_the_check_runs_no_script_and_reads_nothing_of_the_controllers(tenant, t
         "path": (sink % f'ca_file = "{tmp_path}/missing";', "out"),
     }
     for name, (text, _) in cases.items():
-        tenant.declare("pipelines", name, pipeline=PASS_ON + text, bufferService="missing")
+        tenant.declare("pipelines", name, pipeline=SOURCE + text, bufferService="missing")
     for name, (_, unchecked) in cases.items():
         assert tenant.reaches("PartlyChecked", f"pipelines/{name}", "Valid") == f"only a worker can check {unchecked}"
         assert tenant.reaches("Waiting", f"pipelines/{name}") == 'there is no BufferService "missing"'
@@ -284,11 +305,13 @@ def test_a_pipeline_that_ends_is_finished(tenant):
 
 def test_it_takes_over_no_object_and_mends_its_own(tenant):
     tenant.create("secrets", "p-page", stringData={"mine": "yes"})
-    tenant.deploy(scale={"min": 1})
+    tenant.deploy(scale={"min": 1}, resources={"requests": {"cpu": "0.5", "memory": 1 << 26}},
+                  env=[{"name": "A", "value": "b"}], tolerations=[{"operator": "Exists"}], nodeSelector={"a": "b"})
     tenant.reaches("Failing", saying='Secret "p-page": the name is taken')
     tenant.delete("secrets/p-page")
     tenant.reaches("Running")
     worker, token = tenant.workers()[0], secret_data(tenant, "p-page")["token"]
+    assert worker.spec["resources"]["requests"]["cpu"] == "500m" and worker.environment()["A"] == "b"
     until(lambda: worker.fetch("page", "/metrics", Authorization=f"Bearer {token}") == 200, "the metrics")
     until(lambda: worker.fetch("page", "/metrics") == 401, "a refusal")
     tenant.edit("deployments/p-all", replicas=0)
