@@ -127,11 +127,10 @@ static bool check_mobility(const struct vetting *vetting, const struct section *
                            const struct setting *stage, struct problem *problem) {
     const weir_plugin *plugin = stock_plugin(vetting, setting_member(stage, "use"), section->kind);
     const struct setting *tie = setting_member(stage, "machine");
-    if (!tie && plugin && looks_around(plugin, stage))
+    if (!tie && !section->has_tables && looks_around(plugin, stage))
         tie = setting_member(stage, "path");
-    return !tie || section->has_tables ||
-           setting_mistake(tie, problem, "%s: `%s` ties it to one machine; " NO_PINS, stage->name,
-                           tie->name);
+    return !tie || setting_mistake(tie, problem, "%s: `%s` ties it to one machine; " NO_PINS,
+                                   stage->name, tie->name);
 }
 
 static void leave_out(struct vetting *vetting, const char *name) {
