@@ -117,22 +117,35 @@ static bool read_iso(weir_text text, struct civil *out) {
            text_is((weir_text){in.at, (size_t)(in.end - in.at)}, "UTC");
 }
 
+/* Reads what %f stands for, and takes both it and the %f out. The rest must go through one call of
+ * strptime(), which would not otherwise connect %I with a %p behind the fraction. */
+static bool take_fraction(char *text, char *format, char *marker, int *milli) {
+    *marker = '\0';
+    char *digits = strptime(text, format, &(struct tm){.tm_year = 70, .tm_mday = 1});
+    if (!digits)
+        return false;
+    struct scanner in = {digits, digits + strlen(digits)};
+    if (!read_fraction(&in, milli))
+        return false;
+    memmove(digits, in.at, (size_t)(in.end - in.at) + 1);
+    memmove(marker, marker + 2, strlen(marker + 2) + 1);
+    return true;
+}
+
 static bool read_formatted(weir_text text, const char *format, struct civil *out) {
-    char copy[128], before_fraction[128];
-    const char *fraction = strstr(format, "%f");
-    if (text.size >= sizeof copy || strlen(format) >= sizeof before_fraction)
+    char copy[128], own_format[128];
+    size_t format_size = strlen(format) + 1;
+    if (text.size >= sizeof copy || format_size > sizeof own_format ||
+        memchr(text.data, '\0', text.size))
         return false;
     *(char *)mempcpy(copy, text.data, text.size) = '\0';
+    char *marker = strstr(memcpy(own_format, format, format_size), "%f");
+    if (marker && !take_fraction(copy, own_format, marker, &out->milli))
+        return false;
+
     struct tm parts = {.tm_year = 70, .tm_mday = 1, .tm_gmtoff = LONG_MIN};
-    struct scanner in = {copy, copy + text.size};
-    if (fraction) {
-        *(char *)mempcpy(before_fraction, format, (size_t)(fraction - format)) = '\0';
-        in.at = strptime(copy, before_fraction, &parts);
-        if (!in.at || !read_fraction(&in, &out->milli))
-            return false;
-        format = fraction + 2;
-    }
-    if (strptime(in.at, format, &parts) != in.end)
+    const char *end = strptime(copy, own_format, &parts);
+    if (!end || *end)
         return false;
     if (parts.tm_year < -1900 || parts.tm_year > 9999) /* from %s, and might overflow */
         return false;

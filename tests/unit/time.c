@@ -112,6 +112,10 @@ static void a_format_is_followed_exactly(void) {
                    READINGS({"'2024-05-01 10:00:00.25 +0200'", "08:00:00.250Z"}));
     check_readings((struct time_style){.format = "%m/%d/%Y %I:%M %p"},
                    READINGS({"'5/1/2024 8:00 PM'", "2024-05-01T20:00"}));
+    check_readings((struct time_style){.format = "%m/%d/%Y %I:%M:%S.%f %p"},
+                   READINGS({"'5/1/2024 8:00:01.25 PM'", "2024-05-01T20:00:01.250Z"},
+                            {"'5/1/2024 12:00:01.2500 AM'", "2024-05-01T00:00:01.250Z"},
+                            {"'5/1/2024 8:00:01. PM'", "does not match"}));
 }
 
 static void seconds_since_1970_in_a_format_ignore_the_zone(void) {
