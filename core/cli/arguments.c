@@ -59,11 +59,14 @@ static bool take_log_level(struct arguments *arguments, const char *value,
     return FAIL(problem, "--log-level takes info, warning or error");
 }
 
+static bool names_variable(const char *word) {
+    return strncmp(word, "env:", strlen("env:")) == 0;
+}
+
 /* A password on the command line would show in the list of processes. */
 static bool take_cluster(struct arguments *arguments, const char *value, struct problem *problem) {
-    bool is_variable = strncmp(value, "env:", strlen("env:")) == 0;
     const char *urls = arguments->cluster.urls =
-        is_variable ? getenv(value + strlen("env:")) : value;
+        names_variable(value) ? getenv(value + strlen("env:")) : value;
     if (!urls)
         return FAIL(problem, "--cluster: the variable %s is not set", value + strlen("env:"));
     return strncmp(urls, "nats://", strlen("nats://")) == 0 ||
@@ -114,13 +117,15 @@ bool arguments_parse(struct arguments *arguments, char **words, unsigned allowed
             return false;
         arguments->flags |= flag->flag;
         const char *equals = strchr(*words, '=');
+        /* A worker's command line is also right for a check, which needs no server. */
+        if (flag->flag == FLAG_FOR_CLUSTER) {
+            words += !equals && words[1] && (strstr(words[1], "://") || names_variable(words[1]));
+            continue;
+        }
         if (!flag->value && equals)
             return FAIL(problem, "%s takes no value", flag->name);
         if (flag->flag == FLAG_QUIET)
             arguments->log_level = LOG_WARNING;
-        /* A worker's command line is also right for a check, which needs no server. */
-        if (flag->flag == FLAG_FOR_CLUSTER && words[1] && strstr(words[1], "://"))
-            words++;
         if (!flag->value)
             continue;
         const char *value = equals ? equals + 1 : *++words;

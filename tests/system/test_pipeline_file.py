@@ -163,6 +163,13 @@ def test_plugins_are_looked_for_in_order(weir):
         assert weir.records() == [{"from": wanted}]
 
 
+@pytest.mark.parametrize("flag", ["--cluster", "--cluster nats://a:1", "--cluster=nats://a:1", "--cluster env:SERVERS"])
+def test_check_takes_a_workers_cluster_flag(weir, flag):
+    weir.write("pipeline.conf", pipeline(source='machine = "a";', sink='machine = "a";'))
+    wanted = weir.command("check", "pipeline.conf", "--cluster").stdout
+    assert weir.command("check", *flag.split(), "pipeline.conf").stdout == wanted
+
+
 def test_check_touches_nothing_and_tells_the_guarantees(weir):
     weir.write("pipeline.conf", pipeline('w = { use = "window"; size = "1m"; aggregate = { n = "count()"; }; };',
                                          source='time = "ts";'))
