@@ -289,8 +289,9 @@ def test_either_way_can_be_cut_short_and_repeated(weir, counting):
     def is_away():
         return "records in" not in weir.command("state", "pipeline.conf").stdout and counting.status()
 
+    weir.write("pipeline.conf", weir.text("pipeline.conf").replace("shards = 3", "shards = 1"))
     state = weir.command("state", "export", "pipeline.conf").stdout
-    for syncs in itertools.count(1):
+    for syncs in itertools.count(2):  # the first comes before any change
         cuts = 0
         for action, is_done in ("import", is_away), ("export", is_here):
             cuts += cut_short(counting, action, syncs)
