@@ -66,6 +66,7 @@ core_libcore_la_SOURCES = \
 	core/engine/calls.c core/engine/calls.h \
 	core/engine/codec.c core/engine/codec.h \
 	core/engine/committer.c core/engine/committer.h \
+	core/engine/division.c core/engine/division.h \
 	core/engine/emit.c core/engine/emit.h \
 	core/engine/engine.c core/engine/engine.h \
 	core/engine/feed.c core/engine/feed.h \

@@ -282,10 +282,11 @@ static bool export(struct carry *carry) {
 
 static bool check_sources(const struct plan *plan, struct problem *problem) {
     for (size_t i = 0; i < plan->source_count; i++)
-        if (stage_has(plan->stages.items[i], WEIR_DIVISIBLE))
+        if (stage_has(plan->stages.items[i], WEIR_DIVISIBLE) &&
+            !plan->stages.items[i]->parts[PART_MAIN].plugin->merge)
             return FAIL(problem,
-                        "%s: a cluster divides this source among shards, and its state cannot be "
-                        "carried",
+                        "%s: a cluster divides this source among shards, and its plugin has no "
+                        "merge(), so its state cannot be carried",
                         plan->stages.items[i]->name);
     return true;
 }

@@ -1,6 +1,8 @@
 #include "cluster/fusion.h"
 
+#include "cluster/reunion.h"
 #include "cluster/slice.h"
+#include "engine/division.h"
 #include "engine/recovery.h"
 #include "engine/transform.h"
 
@@ -81,6 +83,8 @@ static weir_value join_spaces(struct arena *arena, weir_value into, weir_value f
     into = value_with(
         arena, into, "account",
         join_accounts(arena, value_member(into, "account"), value_member(from, "account")));
+    if (value_member(from, "feed").type == WEIR_RECORD)
+        return division_join(arena, into, from);
     return unite(arena, plus(arena, into, "keys", number(from, "keys")), from, "spilled", "file");
 }
 
@@ -89,7 +93,8 @@ struct arrival {
     const struct vault *task;
     weir_text name;
     weir_value space;
-    int64_t lead;             /* of the task's quiet clock, over the machine's */
+    int64_t lead; /* of the task's quiet clock, over the machine's */
+    size_t shard, shard_count;
     bool groups[GROUP_COUNT]; /* that are the task's */
 };
 
@@ -123,15 +128,25 @@ static weir_value with_leads(struct arena *arena, weir_value into, const struct 
     return value_with(arena, into, "leads", weir_array(leads, GROUP_COUNT));
 }
 
-static bool add_space(struct cargo *cargo, struct arrival *arrival, const block_list *blocks) {
-    struct arena *arena = &cargo->arena;
-    if (!cargo_copy_spilled(cargo, arrival->task, arrival->groups, &arrival->space) ||
-        !cargo_copy_files(cargo, arrival->task, arrival->name))
-        return false;
+static bool add_blocks(struct cargo *cargo, struct arrival *arrival, const block_list *blocks) {
+    const struct stage *stage = cargo_stage_of(cargo->plan, arrival->name);
+    if (arrival->shard_count > 1 && stage &&
+        value_member(arrival->space, "feed").type == WEIR_RECORD)
+        return reunion_add(cargo, stage, arrival->shard, arrival->shard_count, blocks,
+                           &arrival->space);
     for (size_t i = 0; i < blocks->count; i++)
         if (weir_text_equal(blocks->items[i].space, arrival->name) &&
             arrival->groups[blocks->items[i].group])
             VECTOR_PUSH(cargo->blocks) = blocks->items[i];
+    return true;
+}
+
+static bool add_space(struct cargo *cargo, struct arrival *arrival, const block_list *blocks) {
+    struct arena *arena = &cargo->arena;
+    if (!cargo_copy_spilled(cargo, arrival->task, arrival->groups, &arrival->space) ||
+        !cargo_copy_files(cargo, arrival->task, arrival->name) ||
+        !add_blocks(cargo, arrival, blocks))
+        return false;
     set_feed_clock(arena, arrival);
     size_t at = 0;
     while (at < cargo->spaces.count && !text_is(arrival->name, cargo->spaces.items[at].name))
@@ -181,11 +196,15 @@ bool fusion_add(struct fusion *fusion, const struct vault *task, weir_value part
     block_list blocks = {0};
     bool added = cargo_read_blocks(task, &cargo->arena, &blocks, cargo->problem);
     for (size_t i = 0; added && i < spaces.record->shape->count; i++) {
-        struct arrival arrival = {task, spaces.record->shape->names[i], spaces.record->values[i],
-                                  number(notes, "quiet") - fusion->quiet};
+        struct arrival arrival = {task,
+                                  spaces.record->shape->names[i],
+                                  spaces.record->values[i],
+                                  number(notes, "quiet") - fusion->quiet,
+                                  shard,
+                                  (size_t)number(part, "tasks")};
         bool is_keyed = number(part, "keyed") &&
                         weir_text_equal(arrival.name, weir_bytes(value_member(part, "name")));
-        cargo_choose_groups(arrival.groups, shard, is_keyed ? (size_t)number(part, "tasks") : 1);
+        cargo_choose_groups(arrival.groups, shard, is_keyed ? arrival.shard_count : 1);
         added = is_buffer_end(&cargo->arena, arrival.name) ||
                 (check_unfinished(cargo, &arrival) && add_space(cargo, &arrival, &blocks));
     }

@@ -21,6 +21,7 @@ core_libcluster_la_SOURCES = \
 	core/cluster/portion.c core/cluster/portion.h \
 	core/cluster/pulse.c core/cluster/pulse.h \
 	core/cluster/receiver.c core/cluster/receiver.h \
+	core/cluster/reunion.c core/cluster/reunion.h \
 	core/cluster/roster.c core/cluster/roster.h \
 	core/cluster/round.c core/cluster/round.h \
 	core/cluster/sender.c core/cluster/sender.h \

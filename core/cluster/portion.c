@@ -1,5 +1,7 @@
 #include "cluster/portion.h"
 
+#include "engine/division.h"
+
 /* A space as one shard gets it. */
 struct cut {
     const struct portion *portion;
@@ -45,12 +47,15 @@ static bool cut_space(struct cut *cut, const struct stage *stage) {
     const struct cluster_part *part = portion->part;
     struct cargo *cargo = cut->cargo;
     bool is_keyed = stage == part->head && part_is_keyed(part);
-    cargo_choose_groups(cut->groups, portion->shard, is_keyed ? part->task_count : 1);
+    cargo_choose_groups(cut->groups, stage->kind == WEIR_SOURCE ? 0 : portion->shard,
+                        is_keyed ? part->task_count : 1);
     for (size_t i = 0; i < portion->blocks->count; i++) {
         const struct block *block = &portion->blocks->items[i];
         if (weir_text_equal(block->space, cut->name) && cut->groups[block->group])
             VECTOR_PUSH(cargo->blocks) = *block;
     }
+    if (portion->shard)
+        cut->space = division_keep_open(&cargo->arena, cut->space);
     cut_calls(cut);
     cut_keys(cut);
     weir_value fields = value_member(value_member(cut->space, "account"), "fields");

@@ -13,7 +13,8 @@ struct portion {
     size_t shard;
 };
 
-/* Fills a vault that is empty. A shard has its key groups; the first has what belongs to no key. */
+/* Fills a vault that is empty. A shard has its key groups; the first has what belongs to no key.
+ * Each shard of a source has all its state, and cedes what is not its own when it loads that. */
 bool portion_write(const struct portion *portion, struct vault *vault, struct problem *problem);
 
 #endif

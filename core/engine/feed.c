@@ -1,6 +1,7 @@
 #include "engine/feed.h"
 
 #include "engine/barrier.h"
+#include "engine/division.h"
 
 void feed_init(struct feed *feed, struct reader *reader) {
     const struct stage *stage = reader->step.account->stage;
@@ -209,10 +210,7 @@ void feed_save(struct feed *feed, struct barrier *barrier) {
         unlink_batch(feed, before);
 }
 
-void feed_restore(struct feed *feed, weir_value notes) {
-    notes = value_member(notes, "feed");
-    if (notes.type != WEIR_RECORD)
-        return;
+static void restore(struct feed *feed, weir_value notes) {
     watermark_restore(&feed->watermark, value_member(notes, "watermark"));
     feed->horizon = value_member(notes, "horizon").integer;
     feed->done = value_member(notes, "done").integer;
@@ -230,4 +228,12 @@ void feed_restore(struct feed *feed, weir_value notes) {
         feed_push(feed, batch);
         feed->reader->unsequenced++;
     }
+}
+
+void feed_restore(struct feed *feed, weir_value notes) {
+    struct arena arena = {0};
+    notes = value_member(division_cede(&arena, notes, step_context(&feed->reader->step)), "feed");
+    if (notes.type == WEIR_RECORD)
+        restore(feed, notes);
+    arena_free(&arena);
 }

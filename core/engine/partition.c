@@ -43,8 +43,12 @@ weir_layout layout_from_value(weir_value value) {
 }
 
 uint32_t partitions_open(struct partitions *partitions, uint64_t origin, bool untimed) {
+    /* No two shards use one number, so that their states can be joined. */
+    const weir_facts *facts = &partitions->framer->facts;
+    while (++partitions->last_number % facts->shard_count != facts->shard)
+        continue;
     VECTOR_PUSH(partitions->open) =
-        (struct partition){++partitions->last_number, origin, .untimed = untimed};
+        (struct partition){partitions->last_number, origin, .untimed = untimed};
     return partitions->last_number;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/reader.h"
 
 #include "engine/barrier.h"
+#include "engine/division.h"
 #include "engine/scheduler.h"
 
 static const struct step_type reader_type;
@@ -91,10 +92,12 @@ static void save(struct reader *reader, struct context *context, struct batch *o
 
 static void restore(struct step *step, weir_value notes) {
     struct reader *reader = (struct reader *)step;
-    notes = value_member(notes, "reader");
+    struct arena arena = {0};
+    notes = value_member(division_cede(&arena, notes, step_context(step)), "reader");
     reader->ending = value_member(notes, "done").integer;
     reader->origin = (uint64_t)value_member(notes, "origin").integer;
     partitions_restore(&reader->partitions, value_member(notes, "partitions"));
+    arena_free(&arena);
 }
 
 static struct partition *find_undecided(const struct reader *reader) {
@@ -304,6 +307,12 @@ static void partition_break(weir_host *host, uint32_t number) {
     }
 }
 
+/* The partitions are restored after the source's state. */
+static void partition_cede(weir_host *host, uint32_t number) {
+    if (number)
+        VECTOR_PUSH(context_of(host)->ceded) = number;
+}
+
 static void wake_when_readable(weir_host *host, int descriptor) {
     struct reader *reader = reader_of(host);
     if (reader)
@@ -353,6 +362,7 @@ void reader_offer(weir_api *api) {
     api->partition_filled = partition_filled;
     api->partition_close = partition_close;
     api->partition_break = partition_break;
+    api->partition_cede = partition_cede;
     api->wake_when_readable = wake_when_readable;
     api->wake_after = wake_after;
     api->wake = wake;

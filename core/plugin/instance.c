@@ -53,6 +53,7 @@ void context_free(struct context *context) {
         free(context->family.items[i]->self);
     free(context->family.items);
     free(context->fields.items);
+    free(context->ceded.items);
     free(context->mappings.items);
     free(context->expressions.items);
     free(context->definition.data);

@@ -70,6 +70,7 @@ struct context {
     VECTOR(struct field *) fields;
     VECTOR(weir_mapping *) mappings;
     VECTOR(weir_expression *) expressions;
+    VECTOR(uint32_t) ceded; /* see weir_partition_cede() */
     weir_buffer definition; /* the options that define the state, as text */
 };
 

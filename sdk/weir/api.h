@@ -135,6 +135,7 @@ typedef struct weir_api {
 
     bool (*held_up)(weir_host *);
     void (*stand_aside)(weir_host *);
+    void (*partition_cede)(weir_host *, uint32_t partition);
 } weir_api;
 
 /* The visible start of the host's side of one instance. */

@@ -241,7 +241,8 @@ struct weir_plugin {
 
     /* Reducer: counts a row in. False if it has rejected the row instead. */
     bool (*add)(void *self, weir_host *host, void *state, const weir_row *row);
-    /* Reducer, trigger: adds `from`, which comes later in time and stays as it is, to `into`. */
+    /* Reducer, trigger: adds `from`, which comes later in time and stays as it is, to `into`.
+     * Source with WEIR_DIVISIBLE: the same for a shard's state, to make one machine's. */
     weir_status (*merge)(void *self, weir_host *host, void *into, void *from);
     /* Reducer: the result's fields, in scratch memory, or NULL for no result. */
     const weir_record *(*result)(void *self, weir_host *host, void *state);

@@ -78,6 +78,12 @@ static inline void weir_stand_aside(weir_host *host) {
     host->api->stand_aside(host);
 }
 
+/* In load(): the state is one machine's, and this partition of it is another shard's. The host
+ * forgets it, with the bytes and records that it has kept of it. */
+static inline void weir_partition_cede(weir_host *host, uint32_t partition) {
+    host->api->partition_cede(host, partition);
+}
+
 /* How far a source that ends has come, in any unit. */
 static inline void weir_progress(weir_host *host, uint64_t done, uint64_t total) {
     host->api->progress(host, done, total);

@@ -58,6 +58,28 @@ void positions_drop(void *self, weir_host *host, void *data) {
     weir_free(host, positions->items, positions->count * sizeof *positions->items);
 }
 
+void positions_keep_own(weir_host *host, struct positions *positions, size_t topic_count) {
+    struct positions own = {.begun = positions->begun};
+    for (size_t i = 0; i < positions->count; i++) {
+        struct position position = positions->items[i];
+        if (partition_is_own(weir_about(host), topic_count, position.topic, position.index))
+            positions_add(host, &own, position);
+        else
+            weir_partition_cede(host, position.partition);
+    }
+    positions_drop(NULL, host, positions);
+    *positions = own;
+}
+
+weir_status positions_merge(void *self, weir_host *host, void *into, void *from) {
+    struct positions *whole = into;
+    const struct positions *share = from;
+    whole->begun |= share->begun;
+    for (size_t i = 0; i < share->count; i++)
+        positions_add(host, whole, share->items[i]);
+    return WEIR_OK;
+}
+
 struct position *positions_find(const struct positions *positions, uint32_t topic, int32_t index) {
     for (size_t i = 0; i < positions->count; i++)
         if (positions->items[i].index == index && positions->items[i].topic == topic)

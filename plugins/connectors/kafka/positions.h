@@ -27,6 +27,10 @@ struct position *positions_add(weir_host *host, struct positions *positions, str
 /* NULL if there is none. */
 struct position *positions_find(const struct positions *positions, uint32_t topic, int32_t index);
 
+/* Drops those that are other shards'. */
+void positions_keep_own(weir_host *host, struct positions *positions, size_t topic_count);
+weir_status positions_merge(void *self, weir_host *host, void *into, void *from);
+
 /* For a weir_state_type. */
 weir_value positions_save(void *self, weir_host *host, void *data);
 weir_status positions_load(void *self, weir_host *host, void *data, weir_value saved);

@@ -382,6 +382,13 @@ static weir_status read_source(void *self, weir_host *host) {
     return source->count ? take_run(source, host) : WEIR_WAIT;
 }
 
+/* State that was imported into a cluster has all the partitions. */
+static weir_status load(void *self, weir_host *host, void *state, weir_value saved) {
+    weir_status status = positions_load(self, host, state, saved);
+    positions_keep_own(host, state, ((struct source *)self)->topic.count);
+    return status;
+}
+
 /* The token has the state's form. */
 static weir_status prepare(void *self, weir_host *host, bool last, weir_value *token) {
     if (((struct source *)self)->group.name)
@@ -397,7 +404,8 @@ static weir_status commit(void *self, weir_host *host, weir_value token) {
     positions_load(source, host, &saved, token);
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(0);
     for (const struct position *at = saved.items; at < saved.items + saved.count; at++)
-        if (at->next >= 0)
+        if (at->next >= 0 &&
+            partition_is_own(weir_about(host), source->topic.count, at->topic, at->index))
             rd_kafka_topic_partition_list_add(offsets, source->topics[at->topic].name, at->index)
                 ->offset = at->next;
     positions_drop(source, host, &saved);
@@ -413,7 +421,8 @@ const weir_plugin kafka_source = {
     .summary = "Reads Kafka topics",
     .options = options,
     .self_size = sizeof(struct source),
-    .state = {sizeof(struct positions), positions_save, positions_load, positions_drop},
+    .state = {sizeof(struct positions), positions_save, load, positions_drop},
+    .merge = positions_merge,
     .configure = configure,
     .open = open_source,
     .close = close_source,

@@ -440,6 +440,45 @@ def test_shards_read_several_topics_to_their_end(weir, kafka):
     assert counts_by_second(weir.records()) == [40] * 5
 
 
+def test_offsets_and_unprocessed_records_are_carried_into_shards_and_back(weir, kafka):
+    def carry(*actions):
+        for action in actions:
+            workers.command(action)
+
+    def read_alone(count):
+        process = weir.start()
+        await_output(weir, count)
+        weir.stop(process)
+
+    topic = kafka.create(next(names), 2)
+    weir.write("slow.lua", 'return function(r) if not io.open("hurry") then weir.sleep(20) end return r end')
+    conf = flow(end(kafka.address, topic, 'partition_field = "p";'), f'use = "file"; path = "out.jsonl"; {HERE}',
+                'slow = { use = "./slow.lua"; trusted = true; concurrency = 1; };') + "cluster = { shards = 4; };"
+    for partition in range(2):
+        kafka.produce(topic, numbered(0, 1000), "-p", partition)
+    with serving(weir) as server:
+        workers = Workers(weir, server.url, conf)
+        read_alone(1)
+        assert len(weir.records()) < 2000
+        weir.write("hurry", "")
+        carry("import", "export", "import")
+
+        kafka.admin("widen", topic, 4)
+        eventually(lambda: "with 4 partitions" in kafka.kcat("-L", "-t", topic))
+        for partition in 2, 3:
+            kafka.produce(topic, numbered(0, 1000), "-p", partition)
+        worker = workers.start("--machine", "here")
+        await_output(weir, 4000)
+        workers.command("pause")
+        workers.stop(worker)
+        carry("export")
+    for partition in range(4):
+        kafka.produce(topic, numbered(1000, 1010), "-p", partition)
+    read_alone(4040)
+    for partition in range(4):
+        assert numbers(record for record in weir.records() if record["p"] == partition) == list(range(1010))
+
+
 def test_a_checkpoint_may_take_longer_than_a_transaction(weir, kafka, topic):
     sink = kafka.create(next(names))
     kafka.produce(topic, numbered(0, 15))
