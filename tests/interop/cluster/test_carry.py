@@ -173,8 +173,8 @@ static void tell(weir_host *host, int64_t time, int64_t timer) {
 }
 static weir_status process(void *self, weir_host *host, const weir_row *rows, size_t count) {
     int64_t *start = weir_state(host);
-    if (!*start)
-        weir_timer_set(host, WEIR_QUIET_CLOCK, (*start = weir_arrived(host) - 1) + 1000, 0);
+    if (!start[1]++) /* counts the records */
+        weir_timer_set(host, WEIR_QUIET_CLOCK, (*start = weir_arrived(host)) + 1000, 0);
     tell(host, weir_arrived(host), 0);
     return WEIR_OK;
 }
@@ -183,7 +183,7 @@ static weir_status on_timer(void *self, weir_host *host, const weir_timer *timer
     return WEIR_OK;
 }
 static const weir_plugin watch = {WEIR_DESCRIPTOR, .kind = WEIR_TRANSFORM, .traits = WEIR_KEYED, .name = "watch",
-    .summary = "", .options = (const weir_option[]){{0}}, .state = {sizeof(int64_t)}, .process = process,
+    .summary = "", .options = (const weir_option[]){{0}}, .state = {2 * sizeof(int64_t)}, .process = process,
     .on_timer = on_timer};
 WEIR_EXPORT(&watch)
 """
