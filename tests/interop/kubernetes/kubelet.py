@@ -80,14 +80,13 @@ class Container:
         return {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self.space.server.port),
                 "WEIR_SERVICE_ACCOUNT": str(self.root)}
 
-    def start(self, **more_variables):
+    def start(self):
         self.mount()
         program, *arguments = self.spec["command"]
         with open(self.root / "log", "wb") as log:
             self.process = subprocess.Popen([self.programs[program], *map(self.localized, arguments)], cwd=self.root,
-                                            env=self.environment() | more_variables, stdin=subprocess.DEVNULL,
-                                            stdout=log, stderr=log)
-        self.started, self.is_stopping = time.monotonic(), False
+                                            env=self.environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self.started, self.grace_end = time.monotonic(), None
 
     def log(self):
         return (self.root / "log").read_text()
@@ -111,9 +110,12 @@ class Container:
         return self.is_running() and self.fetch(target["port"], target["path"]) == 200
 
     def stop(self):
-        if self.is_running() and not self.is_stopping:
+        """To be called until it has ended."""
+        if not self.grace_end:
+            self.grace_end = time.monotonic() + self.pod_spec["terminationGracePeriodSeconds"]
             self.process.send_signal(signal.SIGTERM)
-        self.is_stopping = True
+        elif time.monotonic() > self.grace_end:
+            self.kill()
 
     def kill(self):
         if self.process:
@@ -138,7 +140,6 @@ class Kubelet(threading.Thread):
         super().__init__(daemon=True)
         self.server, self.folder, self.programs, self.variables = server, folder, programs, variables
         self.containers, self.reported, self.closing = {}, {}, threading.Event()
-        self.held = set()  # namespaces whose new pods are not started for now
         self.mixtures = []  # pods that were started while one of another revision ran
 
     def running(self, namespace):
@@ -164,8 +165,7 @@ class Kubelet(threading.Thread):
             else:
                 space.call("DELETE", what, {"gracePeriodSeconds": 0})
         elif not container:
-            if space.name not in self.held:
-                self.admit(space, pod)
+            self.admit(space, pod)
         elif (status := container.status()) != self.reported.get(uid):
             space.call("PATCH", what + "/status", {"status": status})
             self.reported[uid] = status

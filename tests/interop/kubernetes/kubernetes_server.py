@@ -17,6 +17,7 @@ PACKAGES = "kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"
 CONTROLLERS = "deployment", "replicaset", "garbage-collector", "serviceaccount"
 GROUPS = dict.fromkeys(("bufferservices", "pipelines", "vertices"), "apis/weir.dev/v1alpha1") | {
     "deployments": "apis/apps/v1", "statefulsets": "apis/apps/v1", "leases": "apis/coordination.k8s.io/v1"}
+BUSY = 429, 503
 ADMIN_TOKEN = os.urandom(16).hex()
 
 
@@ -132,7 +133,8 @@ class Namespace:
         """None if there is no such object."""
         group = GROUPS.get(what.split("/")[0], "api/v1")
         path = f"/{group}/namespaces/{self.name}/{what}" if self.name else f"/{group}/{what}"
-        status, text = self.server.request(method, path, body, self.token)
+        status, text = until(lambda: (answer := self.server.request(method, path, body, self.token))[0] not in BUSY
+                             and answer, "the API server to take requests")
         if status >= 300 and status != 404:
             raise Refusal(text.decode())
         return json.loads(text) if status < 300 else None

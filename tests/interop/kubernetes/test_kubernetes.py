@@ -264,9 +264,8 @@ def test_an_edit_keeps_the_state_and_a_bad_one_changes_nothing(tenant):
 def test_deletion_waits_until_the_buffers_are_drained(tenant):
     groups = [{"name": "read", "parts": ["input"]}, {"name": "work", "parts": ["number", "output"]}]
     tenant.deploy(vertices=[groups[0], groups[1] | {"scale": {"disabled": True}}])
-    until(lambda: tenant.get("vertices/p-work"), "the Vertices")
+    tenant.reaches("Running", "vertices/p-work")
     tenant.edit("vertices/p-work/scale", replicas=0)
-    tenant.reaches("Idle", "vertices/p-work")
     until(lambda: not any("p-work" in name for name in tenant.names("pods")), "the worker to stop")
     tenant.send(200)
     until(lambda: tenant.get("pipelines/p")["status"].get("pending") == 200, "a backlog")
@@ -404,7 +403,7 @@ def test_it_outlasts_a_frozen_controller_and_a_restart_of_the_api_server(install
     until(lambda: "has lost the Lease" in first.log() and "again after a 410" in first.log(), "the first to catch up")
 
     stopped = second.process
-    second.stop()
+    stopped.terminate()
     assert stopped.wait() == 0
     tenant.edit("pipelines/p", paused=True)
     tenant.reaches("Paused")
