@@ -83,6 +83,26 @@ void outbox_refuse(struct outbox *outbox, struct parcel *parcel, const char *for
         store_refusals(outbox);
 }
 
+/* Once the server's count has passed a refused message, only the refusal tells of it. So that must
+ * first be where the stage's next holder finds it. False if the link closes meanwhile. */
+static bool await_copy(struct outbox *outbox) {
+    if (!weir_about(outbox->link.host)->may_move)
+        return true;
+    pthread_mutex_lock(&outbox->lock);
+    outbox->to_copy = outbox->refusals.end;
+    bool is_copied = outbox->copied >= outbox->to_copy;
+    pthread_cond_broadcast(&outbox->change_came);
+    pthread_mutex_unlock(&outbox->lock);
+    if (is_copied)
+        return true;
+    weir_wake(outbox->link.host);
+    pthread_mutex_lock(&outbox->lock);
+    while (outbox->copied < outbox->to_copy && !outbox->link.closing)
+        pthread_cond_wait(&outbox->change_came, &outbox->lock);
+    pthread_mutex_unlock(&outbox->lock);
+    return !outbox->link.closing;
+}
+
 void outbox_lift_limit(struct outbox *outbox) {
     pthread_mutex_lock(&outbox->lock);
     outbox->is_unlimited = true;
@@ -229,7 +249,7 @@ static bool deliver(struct round *round) {
         outbox->sent_end = delivery->end;
     bool sent = courier->send(outbox, delivery, &round->receipt);
     if (!store_refusals(outbox) || !sent || outbox->link.failed ||
-        (courier->confirm && !courier->confirm(outbox, delivery)))
+        (courier->confirm && !(await_copy(outbox) && courier->confirm(outbox, delivery))))
         return false;
     link_up(&outbox->link);
     round->receipt.delivered = delivery->end;

@@ -71,6 +71,7 @@ weir_status outbox_open(struct outbox *outbox, weir_host *host, const char *serv
     memcpy(outbox->id, state->id, sizeof outbox->id);
     outbox->released = outbox->sent_end = state->end;
     outbox->delivered = outbox->journal.passed;
+    outbox->copied = outbox->being_copied = state->reported;
     outbox->place = outbox->journal.segments->start;
     if (!courier_recall_refusals(outbox, state->reported) ||
         !cursor_seek(&outbox->reporter, &outbox->refusals, state->reported))
@@ -237,9 +238,16 @@ weir_status outbox_prepare(void *self, weir_host *host, bool last, weir_value *t
     state->reported = outbox->reporter.next;
     pthread_mutex_lock(&outbox->lock);
     state->delivered = outbox->delivered;
+    if (outbox->being_copied < outbox->to_copy)
+        outbox->being_copied = outbox->to_copy;
     pthread_mutex_unlock(&outbox->lock);
     *token = weir_bool(true); /* the state says the rest, and only prepare() changes that */
     return WEIR_OK;
+}
+
+/* Under the lock. */
+static bool courier_needs_checkpoint(const struct outbox *outbox) {
+    return outbox->copied < outbox->to_copy;
 }
 
 /* Waiting here holds the sink up, and with it the pipeline. A server that works gets one
@@ -250,10 +258,11 @@ weir_status outbox_commit(void *self, weir_host *host, weir_value token) {
     uint64_t size = journal_size(&outbox->journal);
     pthread_mutex_lock(&outbox->lock);
     uint64_t earlier = outbox->released;
+    outbox->copied = outbox->being_copied;
     release(outbox, host, state->end);
     while (outbox->delivered < (outbox->link.down ? outbox->released : earlier) &&
            !outbox->is_unlimited && size - outbox->place > (uint64_t)outbox->max_backlog &&
-           !weir_stopping(host))
+           !courier_needs_checkpoint(outbox) && !weir_stopping(host))
         outbox_await(outbox, GLANCE);
     pthread_mutex_unlock(&outbox->lock);
     return state->reported == outbox->refusals.passed ||
@@ -279,9 +288,13 @@ weir_status outbox_flush(void *self, weir_host *host) {
     struct outbox *outbox = self;
     pthread_mutex_lock(&outbox->lock);
     while (is_first_connecting(outbox, host) ||
-           (outbox->delivered < outbox->released && !gives_up(outbox, host)))
+           (outbox->delivered < outbox->released && !courier_needs_checkpoint(outbox) &&
+            !gives_up(outbox, host)))
         outbox_await(outbox, GLANCE);
     bool is_empty = outbox->delivered == outbox->released;
+    bool goes_on = courier_needs_checkpoint(outbox) && !gives_up(outbox, host);
     pthread_mutex_unlock(&outbox->lock);
-    return is_empty ? WEIR_OK : WEIR_WAIT;
+    if (goes_on)
+        weir_wake(host);
+    return is_empty || goes_on ? WEIR_OK : WEIR_WAIT;
 }

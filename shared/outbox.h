@@ -97,6 +97,9 @@ struct outbox {
     uint64_t released, delivered, refusal_count;
     uint64_t place; /* of `delivered` among the journal's bytes */
     bool is_unlimited;
+    /* Of refusals, where the stage may move: how many the courier waits for a checkpoint to copy,
+     * how many the one being taken has, and how many the last has. */
+    uint64_t to_copy, being_copied, copied;
 };
 
 /* Call it from configure(). */

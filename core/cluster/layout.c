@@ -89,7 +89,7 @@ static const struct cluster_part *part_to_join(const struct layout *layout,
 static const struct cluster_part *begin_part(struct layout *layout, const struct stage *head,
                                              bool needs_marks) {
     struct cluster_part *part = &layout->parts[layout->part_count++];
-    *part = (struct cluster_part){head, head->rules.machine, layout->task_count};
+    *part = (struct cluster_part){head, head->rules.machine, .first_task = layout->task_count};
     layout->task_count += part->task_count = count_tasks(part);
     for (size_t i = 0; i < head->inputs.count; i++)
         layout->crossings[layout->crossing_count++] = (struct crossing){
@@ -116,6 +116,18 @@ static const bool *find_who_needs_marks(struct layout *layout) {
     return needs;
 }
 
+/* Shards that keep no state get their rows by the key of the next part that has one, so that each
+ * of its keys keeps its order. */
+static void choose_keys(struct layout *layout) {
+    for (size_t i = layout->part_count; i-- > 0;) {
+        struct cluster_part *part = &layout->parts[i];
+        part->key = part_is_keyed(part) ? &part->head->rules.key : NULL;
+        for (size_t j = 0; !part->key && j < layout->crossing_count; j++)
+            if (layout->crossings[j].sender == part)
+                part->key = layout->crossings[j].receiver->key;
+    }
+}
+
 bool layout_make(struct layout *layout, const struct plan *plan, struct problem *problem) {
     *layout = (struct layout){.plan = plan};
     size_t count = plan->stages.count, edge_count = 0;
@@ -135,6 +147,7 @@ bool layout_make(struct layout *layout, const struct plan *plan, struct problem 
         const struct cluster_part *part = part_to_join(layout, stage);
         layout->part_of[i] = part ? part : begin_part(layout, stage, needs_marks[i]);
     }
+    choose_keys(layout);
     return true;
 }
 

@@ -95,6 +95,15 @@ static inline void take_mark(struct sender *sender, struct mark mark) {
     }
 }
 
+/* Shards that keep no state may be the ones that set the key, so rows that lack it take turns. */
+static inline size_t choose_shard(struct sender *sender, struct context *context,
+                                  const weir_record *record, weir_text *parts) {
+    if (!sender->key_count || (!part_is_keyed(sender->crossing->receiver) &&
+                               weir_is_null(field_get(context->fields.items[0], record))))
+        return sender->turn++ % sender->lead_count;
+    return sender->shard_of[key_group(record_key(context, record, parts, sender->key_count))];
+}
+
 static void deal(struct sender *sender, struct context *context, const struct batch *input) {
     const struct mark *mark = input->marks.items;
     size_t marks_left = sender->crossing->carries_marks ? input->marks.count : 0;
@@ -103,9 +112,7 @@ static void deal(struct sender *sender, struct context *context, const struct ba
         const weir_row *row = &input->rows.items[i];
         for (; marks_left && mark->position < row->position; marks_left--)
             take_mark(sender, *mark++);
-        size_t shard = sender->key_count ? sender->shard_of[key_group(record_key(
-                                               context, row->record, parts, sender->key_count))]
-                                         : sender->turn++ % sender->lead_count;
+        size_t shard = choose_shard(sender, context, row->record, parts);
         bale_add_row(catch_up(sender, shard), row, &sender->step.engine->labels);
     }
     for (; marks_left; marks_left--)
@@ -319,9 +326,9 @@ struct step *sender_new(struct account *account, struct outlet input) {
         sender->leads[i].mark.watermark = WEIR_TIME_END;
     for (size_t group = 0; group < GROUP_COUNT; group++)
         sender->shard_of[group] = (uint8_t)shard_of_group(group, count);
-    sender->key_count = part_is_keyed(receiver) ? receiver->head->rules.key.count : 0;
+    sender->key_count = receiver->key && count > 1 ? receiver->key->count : 0;
     for (size_t i = 0; i < sender->key_count; i++)
-        context_field(context, &receiver->head->rules.key.items[i].text, 1, WEIR_OPTIONAL);
+        context_field(context, &receiver->key->items[i].text, 1, WEIR_OPTIONAL);
     return &sender->step;
 }
 

@@ -19,6 +19,7 @@ static struct stage *add_stage(struct cutting_up *cut, struct stage like) {
     stage->plan = plan;
     stage->facts.shard = (uint32_t)cut->shard;
     stage->facts.shard_count = (uint32_t)cut->part->task_count;
+    stage->facts.may_move = !cut->part->machine;
     memset(&stage->inputs, 0, sizeof stage->inputs);
     plan->source_count += stage->kind == WEIR_SOURCE;
     return VECTOR_PUSH(plan->stages) = stage;

@@ -24,6 +24,9 @@ struct weir_facts {
     bool can_resume;   /* from open() on: if this run stops, the next takes up its state */
     /* From open() on: which of the stage's shards in a cluster this is. Elsewhere, 0 of 1. */
     uint32_t shard, shard_count;
+    /* From open() on: another machine may take the stage over, with its folder only as a checkpoint
+     * has copied it, between prepare() and commit(). */
+    bool may_move;
 };
 
 /* Facts about the stage. They last as long as the instance, and any thread may ask. */

@@ -314,14 +314,25 @@ static bool try_delivery(struct sink *sink, struct delivery *delivery) {
     return wanted && (!attempt->fault || attempt->wiser || report_fault(sink));
 }
 
+/* A new producer fences the one before, which may be that of a worker that has taken the stage
+ * over. Only the marker tells. */
+static bool restart_producer(struct sink *sink, const struct receipt *receipt) {
+    stop_producer(sink);
+    if (!weir_about(sink->outbox.link.host)->may_move)
+        return start_producer(sink);
+    struct receipt now = *receipt;
+    return connect_cluster(sink, &now) &&
+           (now.delivered <= receipt->delivered ||
+            link_lost(&sink->outbox.link, "another worker has delivered meanwhile"));
+}
+
 static bool send_delivery(void *self, struct delivery *delivery, struct receipt *receipt) {
     struct sink *sink = self;
     targets_thin_out(&sink->targets);
     while (try_delivery(sink, delivery)) {
         if (!sink->attempt.fault)
             return true;
-        stop_producer(sink);
-        if (!start_producer(sink))
+        if (!restart_producer(sink, receipt))
             break;
     }
     return false;

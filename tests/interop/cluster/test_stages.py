@@ -93,3 +93,13 @@ def test_state_that_an_edit_has_orphaned_is_refused_with_advice_for_a_cluster(we
     weir.write("pipeline.conf", weir.text("pipeline.conf").replace('key = "k"', 'key = "ts"'))
     log = workers.run(1, *PINNED, exit=2)[0].log()
     assert "its state was saved for" in log and "weir cluster reset" in log and "weir state reset" not in log
+
+
+def test_a_durable_buffer_keeps_the_order_of_the_next_key(weir, server):
+    weir.write("input.jsonl", [{"k": n % 7, "n": n} for n in range(3000)])
+    weir.write("pass.lua", "return function(record) return record end")
+    Workers(weir, server.url, f"""sources = {{ {file("input")} }};
+        transforms = {{ spread = {{ use = "filter"; where = "n >= 0"; buffer = "durable"; }};
+                        keyed = {{ use = "./pass.lua"; key = "k"; }}; }};
+        sinks = {{ {file("out")} }}; {FEW}""").run(1, *PINNED)
+    assert [r["n"] for r in sorted(weir.records(), key=lambda r: r["k"])] == sorted(range(3000), key=lambda n: n % 7)
