@@ -24,7 +24,7 @@ enum verb {
     VERB_LAST,     /* asks the leader for the subject's last message, and sets `sequence` */
     VERB_GET,      /* asks the leader for the message at `sequence` */
     VERB_NEXT,     /* asks any replica for the subject's first from `sequence` on, and sets that */
-    VERB_TRIM,     /* removes the subject's messages before `sequence`; all for 0 */
+    VERB_TRIM,     /* removes the subject's messages before `sequence`; all for 0 or 1 */
     VERB_ERASE,    /* the message at `sequence` */
 };
 

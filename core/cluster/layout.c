@@ -5,7 +5,6 @@
 #include "engine/transform.h"
 
 /* As a table's `machine`: each has the files. */
-#define EVERY_MACHINE "*"
 
 /* Why only one machine can run a source or sink, or NULL. */
 static const char *tie_of(const struct stage *stage) {

@@ -127,8 +127,14 @@ static bool check_mobility(const struct vetting *vetting, const struct section *
                            const struct setting *stage, struct problem *problem) {
     const weir_plugin *plugin = stock_plugin(vetting, setting_member(stage, "use"), section->kind);
     const struct setting *tie = setting_member(stage, "machine");
-    if (!tie && !section->has_tables && looks_around(plugin, stage))
+    if (section->has_tables && tie && tie->text && strcmp(tie->text, EVERY_MACHINE) == 0)
+        return true;
+    if (!tie && looks_around(plugin, stage))
         tie = setting_member(stage, "path");
+    if (tie && section->has_tables)
+        return setting_mistake(
+            tie, problem, "%s: each pod has the files, so write machine = \"" EVERY_MACHINE "\";",
+            stage->name);
     return !tie || setting_mistake(tie, problem, "%s: `%s` ties it to one machine; " NO_PINS,
                                    stage->name, tie->name);
 }

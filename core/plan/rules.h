@@ -5,6 +5,9 @@
 #include "plugin/options.h"
 #include "record/model.h"
 
+/* For `machine`: each worker has a copy of the table's files. */
+#define EVERY_MACHINE "*"
+
 enum order {
     ORDER_TIME,
     ORDER_ARRIVAL,

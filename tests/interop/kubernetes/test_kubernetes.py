@@ -196,6 +196,11 @@ def test_the_check_finds_what_it_can_without_a_worker(tenant):
                        files={"sinks.conf": "sinks = { out = { %s }; };" % options})
     for name, (_, words) in cases.items():
         assert tenant.reaches("Mistake", f"pipelines/{name}", "Valid").startswith(f"sinks.conf:1: out: {words}")
+    for name, pin, verdict in ("pinned", "", "Mistake"), ("copied", 'machine = "*";', "PartlyChecked"):
+        tenant.declare("pipelines", name, bufferService="missing", files={"t.csv": "id\n1\n"}, pipeline=SOURCE + (
+            'tables = { t = { use = "file"; path = "t.csv"; key = "id"; %s }; };' % pin +
+            'sinks = { out = { use = "./sink.lua"; }; };'))
+        tenant.reaches(verdict, f"pipelines/{name}", "Valid")
     tenant.edit("pipelines/plugin", image="mine")
     tenant.reaches("PartlyChecked", "pipelines/plugin", "Valid")
     tenant.edit("pipelines/name", skipCheck=True)
