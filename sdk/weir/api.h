@@ -1,9 +1,17 @@
 /* The table through which a plugin reaches the host. Call the wrappers in the other headers,
  * which document it. The table grows only at its end.
  *
- * Unless a wrapper says otherwise, it may be called from any callback of the instance that `host`
- * belongs to, on that callback's thread, and it does not block. None returns NULL for lack of
- * memory: weir then exits, and the next run resumes from the last checkpoint.
+ * These rules hold for every function that takes a `host`, unless it or its header says otherwise.
+ *
+ * Threads: call it from a callback of the instance that `host` belongs to, on that callback's
+ * thread. It does not block.
+ *
+ * Ownership: it borrows its arguments until it returns. What it returns is the host's, and the
+ * plugin never frees it. Scratch memory is explained in record.h.
+ *
+ * Errors: it cannot fail. None returns NULL for lack of memory: weir then exits, and the next run
+ * resumes from the last checkpoint. To "fail the run" is to do as weir_fail() does, so the function
+ * still returns. A function that is for certain callbacks must not be called in others.
  */
 #ifndef WEIR_API_H
 #define WEIR_API_H

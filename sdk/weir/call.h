@@ -4,6 +4,8 @@
  * `concurrency` wait at once, one for each key. The host puts their results back in input order,
  * holds the watermark behind them, and takes a checkpoint only once those that have used state have
  * finished. The row and all scratch memory of a call stay valid until it finishes.
+ *
+ * api.h has the rules on threads, ownership and errors that hold where nothing else is said.
  */
 #ifndef WEIR_CALL_H
 #define WEIR_CALL_H
@@ -12,12 +14,15 @@
 
 /* In process(), on_timer() and resume(): the current row or timer is not finished. Once the call is
  * completed, resume() runs with `data` and with its key current. It may defer again. If the run
- * ends first, resume() does not run, and `data` is for close() to release. */
+ * ends first, resume() does not run, and `data` is for close() to release. The call is the host's,
+ * and is gone once it is completed. It fails the run, and gives NULL, without WEIR_WAITS or if this
+ * turn has deferred already. */
 static inline weir_call *weir_defer(weir_host *host, void *data) {
     return host->api->defer(host, data);
 }
 
-/* Completes a deferral, once. Any thread may call this, until close() returns. */
+/* Completes a deferral, once. Any thread may call this, until close() returns. A NULL call is
+ * ignored. */
 static inline void weir_complete(weir_host *host, weir_call *call) {
     host->api->complete(host, call, 0);
 }
@@ -37,7 +42,7 @@ static inline void weir_pace(weir_host *host, size_t count, double load) {
 
 /* Whether a long call should return unfinished, since nothing that it does will count: the run has
  * failed, or a stop has waited some seconds and can fall back on the last checkpoint. Any thread
- * may ask, from open() to close(). */
+ * may ask, from open() to close(). It is true in a close() that follows no run. */
 static inline bool weir_abandoned(weir_host *host) {
     return host->api->abandoned(host);
 }
@@ -49,7 +54,8 @@ static inline bool weir_held_up(weir_host *host) {
 }
 
 /* In open() and close(), which never overlap within a stage: a pointer, NULL at first, that all its
- * instances see. None is freed before all are closed. */
+ * instances see. None is freed before all are closed. What it points to is the plugin's to free.
+ * With no run, as in `weir check`, it is always NULL. */
 static inline void **weir_shared(weir_host *host) {
     return host->api->shared(host);
 }

@@ -1,4 +1,12 @@
-/* Places on the globe, in degrees. Include this by name, and link with -lm. */
+/* Places on the globe, in degrees. Include this by name, and link with -lm.
+ *
+ * Threads: the functions take no host and keep nothing, so any thread may call them.
+ *
+ * Ownership: all is passed by value, apart from the caller's room for a geohash.
+ *
+ * Errors: none can fail, and none checks its arguments. A `length` is at most WEIR_GEOHASH_MAX, and
+ * a `zoom` at most WEIR_ZOOM_MAX.
+ */
 #ifndef WEIR_GEO_H
 #define WEIR_GEO_H
 
@@ -38,12 +46,13 @@ static inline double weir_distance(weir_point a, weir_point b) {
     return 2 * WEIR_EARTH_RADIUS * asin(sqrt(haversine < 1 ? haversine : 1));
 }
 
-/* Which of 2^bits equal steps `fraction` falls in. */
+/* Which of 2^bits equal steps `fraction` falls in. `bits` is at most 31. */
 static inline uint32_t weir_grid_step(double fraction, unsigned bits) {
     double steps = (double)(UINT32_C(1) << bits), step = fraction * steps;
     return step <= 0 ? 0 : (uint32_t)(step < steps ? step : steps - 1);
 }
 
+/* The cell that a geohash of `length` characters names. */
 static inline weir_cell weir_geohash_cell(weir_point point, unsigned length) {
     return (weir_cell){weir_grid_step((point.lon + 180) / 360, (5 * length + 1) / 2),
                        weir_grid_step((point.lat + 90) / 180, 5 * length / 2)};

@@ -1,5 +1,7 @@
 /* HTTP requests, which the host makes on its own loop. Certificates are verified and connections
  * reused. The retries, the rate limit and the circuit breaker are per stage.
+ *
+ * api.h has the rules on threads, ownership and errors that hold where nothing else is said.
  */
 #ifndef WEIR_HTTP_H
 #define WEIR_HTTP_H
@@ -56,15 +58,18 @@ struct weir_reply {
     bool outage;       /* the error is on the way to the server, so it may pass */
 };
 
-/* Starts a request, which is copied. When it has ended, well or not, the host completes `call`. If
- * that is NULL, a source is woken instead. What is not finished is cancelled before close(). */
+/* Starts a request. It is copied, except for its `rules`, which must last as long as the instance.
+ * When it has ended, well or not, the host completes `call`. If that is NULL, a source is woken
+ * instead. The exchange is the host's, and what is not finished is cancelled before close(). Before
+ * open() it fails the run and gives NULL; any other trouble is in the reply's `error`. */
 static inline weir_exchange *weir_http_start(weir_host *host, const weir_request *request,
                                              weir_call *call) {
     return host->api->http_start(host, request, call);
 }
 
 /* The outcome, in scratch memory, which uses the exchange up. While it has not ended: NULL, or with
- * `block`, for callbacks that may block, it waits. */
+ * `block`, for callbacks that may block, it waits. A NULL exchange gives a reply with an
+ * `error`. */
 static inline const weir_reply *weir_http_finish(weir_host *host, weir_exchange *exchange,
                                                  bool block) {
     return host->api->http_finish(host, exchange, block);

@@ -5,6 +5,9 @@
  *
  * Ownership: arguments are borrowed until the call returns; weir_keep() makes a copy that lasts.
  *
+ * Errors: a callback fails through weir_fail() or weir_retry(), and returns what they give if it
+ * returns a status. It never exits, and never lets an exception or a longjmp() leave it.
+ *
  * Growth: structs that begin with `size` grow only at their end, and a member beyond the size that
  * the other side was built with reads as zero.
  */
@@ -315,7 +318,8 @@ typedef struct weir_module {
 #define WEIR_VISIBLE __attribute__((visibility("default")))
 #endif
 
-/* The one symbol that a plugin exports. It is told the host's version and has no side effects. */
+/* The one symbol that a plugin exports. It is told the host's version and has no side effects.
+ * Any thread may call it, and what it returns must last while the library is loaded. */
 WEIR_VISIBLE const weir_module *weir_entry(uint32_t abi_major, uint32_t abi_minor);
 
 /* Defines weir_entry() for the descriptors at these addresses, at most one of each kind. */

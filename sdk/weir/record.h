@@ -3,6 +3,11 @@
  * Whatever these functions build is in scratch memory, which the host frees once every record that
  * the current callback emitted has left the pipeline. A plugin must not use it in a later callback.
  * Scratch memory from configure() and open() lasts as long as the instance.
+ *
+ * What they build or read may point into their arguments, and then lasts no longer than those. Only
+ * weir_copy() copies all the way down.
+ *
+ * api.h has the rules on threads, ownership and errors that hold where nothing else is said.
  */
 #ifndef WEIR_RECORD_H
 #define WEIR_RECORD_H
@@ -58,11 +63,13 @@ static inline weir_field *weir_field_among(weir_host *host, const char *const *n
     return host->api->field(host, names, count, need);
 }
 
+/* The same for one name. The names are copied, and a handle lasts as long as the instance. */
 static inline weir_field *weir_field_named(weir_host *host, const char *name, weir_need need) {
     return host->api->field(host, &name, 1, need);
 }
 
-/* The field's value, or WEIR_ABSENT. */
+/* The field's value, or WEIR_ABSENT. It is borrowed from the record. The call updates the handle,
+ * which is therefore for one instance only. */
 static inline weir_value weir_get(weir_host *host, weir_field *field, const weir_record *record) {
     if (record->shape == field->shape)
         return record->values[field->slot];
@@ -82,14 +89,14 @@ static inline weir_value weir_number(weir_host *host, weir_value value) {
     return value.type == WEIR_INT || value.type == WEIR_FLOAT ? value : host->api->number(value);
 }
 
-/* Text and digits as they are, and any other value as JSON. */
+/* Text and digits as they are, and any other value as JSON. Only the JSON is in scratch memory. */
 static inline weir_text weir_to_text(weir_host *host, weir_value value) {
     if (value.type == WEIR_TEXT || value.type == WEIR_DIGITS)
         return weir_bytes(value);
     return host->api->text(host, value);
 }
 
-/* Any thread may call it. */
+/* Whether the text may be emitted. Any thread may call it. */
 static inline bool weir_is_utf8(weir_host *host, weir_text text) {
     return host->api->is_utf8(text);
 }
@@ -106,7 +113,7 @@ static inline bool weir_evaluate(weir_host *host, weir_expression *expression,
     return host->api->evaluate(host, expression, record, result);
 }
 
-/* Lua's truth: all but null and false. */
+/* Lua's truth: all but null and false. Any thread may call it. */
 static inline bool weir_is_true(weir_value value) {
     return !weir_is_null(value) && (value.type != WEIR_BOOL || value.integer);
 }
@@ -127,6 +134,7 @@ static inline weir_mapping *weir_mapping_new(weir_host *host, const weir_mapping
     return host->api->mapping(host, rules);
 }
 
+/* Frees a mapping of this instance, which must not be NULL or used again. */
 static inline void weir_mapping_free(weir_host *host, weir_mapping *mapping) {
     host->api->mapping_free(host, mapping);
 }

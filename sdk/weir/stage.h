@@ -1,4 +1,9 @@
-/* A stage's place in the pipeline: its ports, what it emits, and how it reports trouble. */
+/* A stage's place in the pipeline: its ports, what it emits, and how it reports trouble.
+ *
+ * api.h has the rules on threads, ownership and errors that hold where nothing else is said.
+ *
+ * Of several failures in one instance, the first is the one reported.
+ */
 #ifndef WEIR_STAGE_H
 #define WEIR_STAGE_H
 
@@ -49,18 +54,22 @@ static inline int32_t weir_port(weir_host *host, const char *name) {
 
 /* Sends a record on. It must be made of this call's input, scratch memory and constants; see
  * weir_copy(). `cause` is the row that gave rise to it, or a copy with another time or origin, and
- * rows must be emitted in the order of their causes. A source or a timer passes NULL. */
+ * rows must be emitted in the order of their causes. A source or a timer passes NULL. The host
+ * keeps the record, which must not change from then on. It fails the run if the port does not
+ * exist, or in configure(), open(), commit() or close(). */
 static inline void weir_emit_to(weir_host *host, uint32_t port, const weir_row *cause,
                                 const weir_record *record) {
     host->api->emit(host, port, cause, record);
 }
 
+/* The same, to WEIR_MAIN_PORT. */
 static inline void weir_emit(weir_host *host, const weir_row *cause, const weir_record *record) {
     host->api->emit(host, WEIR_MAIN_PORT, cause, record);
 }
 
 /* Sends a copy of a row to `errors` with a reason; the run goes on. `row` is NULL for an error that
- * belongs to no record, as in a timer. */
+ * belongs to no record, as in a timer. Where nothing can be emitted, it fails the run with that
+ * reason. */
 WEIR_PRINTF(3)
 static inline void weir_reject(weir_host *host, const weir_row *row, const char *format, ...) {
     va_list arguments;
@@ -106,12 +115,14 @@ WEIR_PRINTF(2) static inline void weir_halt(weir_host *host, const char *format,
 }
 
 /* Whether the run has been told to stop or has failed, so that a callback should give up waiting.
- * Any thread may call it, from open() to close(). */
+ * Any thread may call it, from open() to close(). It is true in a close() that follows no run, as
+ * in `weir check`. */
 static inline bool weir_stopping(weir_host *host) {
     return host->api->stopping(host);
 }
 
-/* In configure(): a mistake at the line of `option`, or of "option.member" in a group. */
+/* In configure(): a mistake at the line of `option`, or of "option.member" in a group. Gives
+ * WEIR_FATAL. */
 WEIR_PRINTF(3)
 static inline weir_status weir_mistake(weir_host *host, const char *option, const char *format,
                                        ...) {
@@ -153,7 +164,8 @@ static inline const char *weir_error(weir_host *host) {
     return host->api->error(host);
 }
 
-/* Whichever of `names` is most like `name`, for "did you mean"; NULL if there are none. */
+/* Whichever of `names` is most like `name`, for "did you mean"; NULL if there are none. The result
+ * is a copy in scratch memory. */
 static inline const char *weir_nearest(weir_host *host, const char *name, const char *const *names,
                                        size_t count) {
     return host->api->nearest(host, name, names, count);

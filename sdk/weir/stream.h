@@ -1,4 +1,13 @@
-/* For sources, sinks and formats: bytes on their way in and out. */
+/* For sources, sinks and formats: bytes on their way in and out.
+ *
+ * api.h has the rules on threads, ownership and errors that hold where nothing else is said.
+ *
+ * The functions for partitions, messages and wake-ups fail the run if the stage is not of the kind
+ * that they are for, if a partition is not open, or if read() does more than they allow. A
+ * partition's number or capacity is then 0. The functions that use a stage's format fail the run if
+ * it has none or if the format fails. Those that write output are only for a format's encode(),
+ * begin() and revise(), and do not check that.
+ */
 #ifndef WEIR_STREAM_H
 #define WEIR_STREAM_H
 
@@ -26,7 +35,8 @@ static inline void weir_message(weir_host *host, uint32_t partition, uint64_t nu
     host->api->message(host, partition, number, body, extra);
 }
 
-/* Where to put a partition's next bytes. One read() may fill one partition, once. */
+/* Where to put a partition's next bytes. One read() may fill one partition, once. The room is the
+ * host's, and is valid until weir_partition_filled() or the end of read(). */
 static inline char *weir_partition_buffer(weir_host *host, uint32_t partition, size_t *capacity) {
     return host->api->partition_buffer(host, partition, capacity);
 }
@@ -90,7 +100,7 @@ static inline void weir_progress(weir_host *host, uint64_t done, uint64_t total)
 }
 
 /* In a format's encode(), begin() and revise(): room for `size` more bytes of output. Follow it
- * with weir_wrote(). */
+ * with weir_wrote(). The room is the host's, and may move when more is asked for. */
 static inline char *weir_room(weir_host *host, size_t size) {
     if (host->output->capacity - host->output->size < size || !host->output->data)
         host->api->grow(host, size);
@@ -102,6 +112,7 @@ static inline void weir_wrote(weir_host *host, const char *end) {
     host->output->size = (size_t)(end - host->output->data);
 }
 
+/* Adds a copy of the bytes to the output. */
 static inline void weir_write(weir_host *host, weir_text bytes) {
     char *room = weir_room(host, bytes.size);
     if (bytes.size)
@@ -114,7 +125,7 @@ static inline void weir_json_write(weir_host *host, weir_value value) {
     host->api->json_write(host, value);
 }
 
-/* What was written since the last row is this row's. */
+/* In encode(): what was written since the last row is this row's. */
 static inline void weir_end_row(weir_host *host, const weir_row *row) {
     host->api->end_row(host, row);
 }
@@ -125,7 +136,8 @@ static inline weir_text weir_format_header(weir_host *host) {
 }
 
 /* Formatted sink, in open(): rows are to follow a file that begins with these bytes, and must keep
- * to its header. A header restored from a checkpoint stays as it is. */
+ * to its header. A header restored from a checkpoint stays as it is. Gives WEIR_OK unless the run
+ * has failed. */
 static inline weir_status weir_format_adopt(weir_host *host, weir_text start) {
     return host->api->format_adopt(host, start);
 }
@@ -157,14 +169,16 @@ struct weir_decoded {
 
 /* Formatted transform: takes the whole records out of `bytes`, and gives them in scratch memory. A
  * header stays, as does a record's start unless this is the `last` of them; add to that and call
- * again. The host may realloc() the buffer. */
+ * again. The host may realloc() the buffer. It stays the caller's to free(). With a `count` of 0
+ * the result may be NULL. */
 static inline const weir_decoded *weir_decode(weir_host *host, weir_buffer *bytes, bool last,
                                               size_t *count) {
     return host->api->decode(host, bytes, last, count);
 }
 
 /* Sink, in prepare(): has the host fsync a file or folder before it publishes the checkpoint, while
- * records flow on. The descriptor is duplicated; `path` is copied, for messages. */
+ * records flow on. The descriptor is duplicated; `path` is copied, for messages. If it cannot be
+ * synced, the run fails: at once, with WEIR_FATAL, or at the checkpoint. */
 static inline weir_status weir_sync(weir_host *host, int descriptor, const char *path) {
     return host->api->sync(host, descriptor, path);
 }

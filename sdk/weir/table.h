@@ -1,5 +1,10 @@
 /* Tables: side inputs, loaded before the first record flows. A callback sees one version of a
  * table, and the rows that it gets last like scratch memory.
+ *
+ * api.h has the rules on threads, ownership and errors that hold where nothing else is said.
+ *
+ * A weir_table lasts as long as the instance. Reading its rows before open() fails the run, and
+ * finds none.
  */
 #ifndef WEIR_TABLE_H
 #define WEIR_TABLE_H
@@ -39,7 +44,7 @@ static inline void weir_table_get(weir_host *host, const weir_table *table, cons
 
 /* The row nearest to a position, if one lies within `meters`, which then becomes its distance. A
  * row's position is in `lat` or `latitude`, and `lon`, `lng`, `long` or `longitude`, or in
- * `stop_lat` and `stop_lon`. */
+ * `stop_lat` and `stop_lon`. NULL if there is none. */
 static inline const weir_record *weir_table_nearest(weir_host *host, const weir_table *table,
                                                     double latitude, double longitude,
                                                     double *meters) {

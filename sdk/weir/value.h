@@ -2,6 +2,14 @@
  *
  * A record never changes once it has been emitted, so stages and threads share it freely. To
  * change one is to build another, which may point into the first.
+ *
+ * Threads: the functions take no host and keep nothing, so any thread may call them.
+ *
+ * Ownership: they neither copy nor allocate. A result points to what its argument points to, and
+ * lasts as long.
+ *
+ * Errors: none can fail, and none checks a value's type. A value holds at most UINT32_MAX bytes or
+ * items.
  */
 #ifndef WEIR_VALUE_H
 #define WEIR_VALUE_H

@@ -3,6 +3,8 @@
  * Comparing a vector with a byte gives matches, and weir_bits() makes a bit of each:
  *
  *     weir_bits(weir_vector_at(text) == ',')
+ *
+ * Any thread may call these functions. They keep nothing and cannot fail.
  */
 #ifndef WEIR_VECTOR_H
 #define WEIR_VECTOR_H
@@ -17,6 +19,7 @@
 typedef uint8_t weir_vector __attribute__((vector_size(16)));
 typedef int8_t weir_matches __attribute__((vector_size(16)));
 
+/* Copies 16 bytes, which need no alignment but must all be readable; see WEIR_PADDING. */
 static inline weir_vector weir_vector_at(const char *bytes) {
     weir_vector vector;
     memcpy(&vector, bytes, sizeof vector);
