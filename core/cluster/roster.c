@@ -57,7 +57,8 @@ bool roster_is_empty(struct caller *caller) {
     return is_empty;
 }
 
-bool parts_include(const char *parts, const char *name) {
+/* Whether `parts`, as a worker gives them, has this one. */
+static bool parts_include(const char *parts, const char *name) {
     for (const char *at = parts; *at; at += *at == ',') {
         size_t size = strcspn(at, ",");
         if (text_is((weir_text){at, size}, name))

@@ -25,9 +25,6 @@ void roster_free(struct roster *roster);
 /* False, with the caller's problem, if any worker has a lease. */
 bool roster_is_empty(struct caller *caller);
 
-/* Whether `parts`, as a worker gives them, has this one. */
-bool parts_include(const char *parts, const char *name);
-
 /* Sets each task's worker among those of a version, or NULL if none may take it. Every worker
  * comes to the same. A part's tasks are spread evenly, and few move when a worker comes or goes.
  * A source's may all move, and any run of them is spread evenly. */

@@ -79,7 +79,8 @@ bool barrier_sync(struct barrier *barrier, int descriptor, const char *path,
     return true;
 }
 
-const char *space_name(struct arena *arena, const struct step *step) {
+/* The name under which a step's state is saved. */
+static const char *space_name(struct arena *arena, const struct step *step) {
     const char *name = step->account->stage->name;
     return step == step->account->parser ? arena_printf(arena, "%s.parse", name) : name;
 }

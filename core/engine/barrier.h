@@ -61,8 +61,6 @@ void barrier_pass(struct barrier *barrier, struct context *context);
 /* Syncs the files, and publishes all that was gathered. */
 bool barrier_publish(struct barrier *barrier, struct vault *vault, struct problem *problem);
 
-/* The name under which a step's state is saved. */
-const char *space_name(struct arena *arena, const struct step *step);
 /* The name of the stage that a space belongs to. */
 weir_text space_stage(weir_text space);
 /* What a checkpoint noted under a name; WEIR_ABSENT if nothing. */

@@ -13,12 +13,6 @@ void feed_init(struct feed *feed, struct reader *reader) {
     watermark_init(&feed->watermark, stage->facts.out_of_order, rules->idle, feed->live);
 }
 
-void feed_free(struct feed *feed) {
-    while (feed->first)
-        feed_pop(feed);
-    watermark_free(&feed->watermark);
-}
-
 void feed_push(struct feed *feed, struct batch *batch) {
     *(feed->first ? &feed->last->next : &feed->first) = batch;
     feed->last = batch;
@@ -35,10 +29,16 @@ static void unlink_batch(struct feed *feed, struct batch *before) {
     batch_release(batch);
 }
 
-void feed_pop(struct feed *feed) {
+static void feed_pop(struct feed *feed) {
     unlink_batch(feed, NULL);
     feed->next_row = 0;
     feed->entered = false;
+}
+
+void feed_free(struct feed *feed) {
+    while (feed->first)
+        feed_pop(feed);
+    watermark_free(&feed->watermark);
 }
 
 /* A mark shares a position only with the row that causes it. The row before may be in another wave,

@@ -41,7 +41,6 @@ struct swell {
 void feed_init(struct feed *feed, struct reader *reader);
 void feed_free(struct feed *feed);
 void feed_push(struct feed *feed, struct batch *batch);
-void feed_pop(struct feed *feed);
 
 /* Starts its share of a wave, with the marks that the passing of time brings. */
 void feed_begin(struct feed *feed, const struct swell *swell);
