@@ -69,7 +69,7 @@ static weir_value count_worker(struct census *census, weir_value id, weir_value 
     weir_value pulses = value_member(lease, "tasks");
     weir_value *tasks = ARENA_NEW(census->arena, weir_value, pulses.size), *next = tasks;
     const struct tally *last = NULL;
-    EACH_ITEM(pulse, pulses) {
+    EACH_ITEM (pulse, pulses) {
         struct tally *tally = tally_named(census, value_member(*pulse, "part"));
         if (!tally)
             continue;
@@ -88,7 +88,7 @@ static bool count_workers(struct census *census, weir_value *workers, bool *have
     if (!depot_keys(census->caller, BUCKET_WORKERS, census->arena, &ids))
         return false;
     weir_value *items = ARENA_NEW(census->arena, weir_value, ids.size), *next = items;
-    EACH_ITEM(id, ids) {
+    EACH_ITEM (id, ids) {
         struct document lease;
         if (!depot_get(census->caller, BUCKET_WORKERS, id->text, census->arena, &lease))
             return false;
@@ -167,14 +167,14 @@ static weir_value missed_fields(const struct census *census, const struct tally 
     for (size_t shard = 0; shard < tally->demand.task_count; shard++) {
         weir_value account = value_member(value_member(tally->manifests[shard], "accounts"), stage);
         weir_value fields = value_member(account, "fields");
-        EACH_ITEM(field, fields)
-        VECTOR_PUSH(found) = *field;
+        EACH_ITEM (field, fields)
+            VECTOR_PUSH(found) = *field;
     }
     for (size_t shard = 0; tally->demand.task_count > 1 && shard < tally->demand.task_count;
          shard++) {
         weir_value account = value_member(value_member(tally->manifests[shard], "accounts"), stage);
         weir_value misses = value_member(account, "missed");
-        EACH_ITEM(miss, misses) {
+        EACH_ITEM (miss, misses) {
             weir_value name = value_member(*miss, "name");
             size_t known = 0;
             while (known < found.count &&
@@ -198,7 +198,7 @@ static weir_value count_stages(const struct census *census, uint64_t *set_aside)
     for (const struct tally *tally = census->tallies; tally < census->tallies + census->count;
          tally++) {
         weir_value names = value_member(tally->part, "stages");
-        EACH_ITEM(name, names) {
+        EACH_ITEM (name, names) {
             const char *stage = arena_string(arena, weir_bytes(*name));
             uint64_t unread = total(tally, stage, "unread");
             VECTOR_PUSH(all) = RECORD(

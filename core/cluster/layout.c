@@ -88,7 +88,7 @@ static const struct cluster_part *part_to_join(const struct layout *layout,
 static const struct cluster_part *begin_part(struct layout *layout, const struct stage *head,
                                              bool needs_marks) {
     struct cluster_part *part = &layout->parts[layout->part_count++];
-    *part = (struct cluster_part){head, head->rules.machine, .first_task = layout->task_count};
+    *part = (struct cluster_part){head, head->rules.machine, layout->task_count};
     layout->task_count += part->task_count = count_tasks(part);
     for (size_t i = 0; i < head->inputs.count; i++)
         layout->crossings[layout->crossing_count++] = (struct crossing){

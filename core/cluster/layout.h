@@ -9,9 +9,9 @@
 /* Stages that run in one engine. Only the first reads from buffers. */
 struct cluster_part {
     const struct stage *head;
-    const char *machine;  /* to which it is pinned, or NULL */
-    const weir_list *key; /* by which its shards get their rows, or NULL if they take turns */
+    const char *machine;           /* to which it is pinned, or NULL */
     size_t first_task, task_count; /* a task for each shard, or one */
+    const weir_list *key; /* by which its shards get their rows, or NULL if they take turns */
 };
 
 /* An edge that goes through a buffer. */

@@ -1,4 +1,5 @@
-/* Preloaded into weir by the tests that make allocations fail. Programs that weir starts are spared.
+/* Preloaded into weir by the tests that make allocations fail. Programs that weir starts are
+ * spared.
  *
  *     STARVE_AT   the allocation that fails, counting from 1
  *     STARVE_LOG  the file that gets the stack of that call, or else the count of all at the exit
