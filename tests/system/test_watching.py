@@ -15,18 +15,28 @@ LIVE = 'follow = true; time = "ts"; out_of_order = "10s";'
 def ask(weir, path, **parameters):
     with socket.socket(socket.AF_UNIX) as connection:
         folder = os.open(weir.folder / "pipeline.state", os.O_PATH)
-        connection.connect(f"/proc/self/fd/{folder}/control")
-        os.close(folder)
+        try:
+            connection.connect(f"/proc/self/fd/{folder}/control")
+        finally:
+            os.close(folder)
         connection.sendall(json.dumps({"path": path, **parameters}).encode() + b"\n")
         body = connection.makefile().read()
     return body if path == "/metrics" else json.loads(body)
+
+
+def answers(weir):
+    """The socket is there a moment before it takes connections."""
+    try:
+        return ask(weir, "/healthz")
+    except (FileNotFoundError, ConnectionRefusedError):
+        return False
 
 
 def start(weir, conf, records, **options):
     """Waits until every record has been read."""
     weir.write("in.jsonl", records)
     run = weir.start(conf, **options)
-    eventually((weir.folder / "pipeline.state/control").exists, "the socket")
+    eventually(lambda: answers(weir), "the socket")
     eventually(lambda: ask(weir, "/api/pipeline")["stages"][0]["in"] == len(records), "the records")
     return run
 
@@ -65,7 +75,7 @@ def test_a_stalled_sink_is_the_bottleneck_and_records_wait_on_its_edge(weir):
     weir.write("in.jsonl", [{"n": n, "pad": "x" * 100} for n in range(60_000)])
     weir.start(pipeline('t = { use = "set"; fields = { m = "n"; }; };', output="-", sink="exactly_once = false;"),
                stdout=subprocess.PIPE)
-    eventually((weir.folder / "pipeline.state/control").exists, "the socket")
+    eventually(lambda: answers(weir), "the socket")
     eventually(lambda: (seen := ask(weir, "/api/pipeline"))["bottleneck"] == "out" and not seen["keeping_up"]
                and seen["edges"][1]["pressure"] > 0.9 and seen["edges"][0]["pending"] == 0, "the bottleneck")
     seen = ask(weir, "/api/pipeline")

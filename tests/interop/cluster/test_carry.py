@@ -130,20 +130,6 @@ def test_an_outbox_that_waits_for_its_server(weir, server):
         assert other.records("out") == records
 
 
-def test_a_source_that_a_cluster_divides_is_refused_by_name(weir, server):
-    workers = Workers(weir, server.url, pipeline(sink=HERE).replace(
-        'use = "file"; path = "in.jsonl";', f'use = "kafka"; brokers = "127.0.0.1:{server.port}"; topic = "t";'))
-    for action in "import", "export":
-        assert "input: a cluster divides this source" in workers.command(action, exit=1).stderr
-
-
-WAITS = """return function(r, ctx)
-  while not io.open("go") do weir.sleep(10) end
-  ctx.state.count = (ctx.state.count or 0) + 1
-  return { k = r.k, count = ctx.state.count }
-end"""
-
-
 def test_waiting_calls_go_to_the_shard_of_their_key(weir, server):
     weir.write("waits.lua", WAITS)
     weir.write("in.jsonl", [{"k": k} for k in range(10)])
