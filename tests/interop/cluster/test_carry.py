@@ -130,6 +130,13 @@ def test_an_outbox_that_waits_for_its_server(weir, server):
         assert other.records("out") == records
 
 
+WAITS = """return function(r, ctx)
+  while not io.open("go") do weir.sleep(10) end
+  ctx.state.count = (ctx.state.count or 0) + 1
+  return { k = r.k, count = ctx.state.count }
+end"""
+
+
 def test_waiting_calls_go_to_the_shard_of_their_key(weir, server):
     weir.write("waits.lua", WAITS)
     weir.write("in.jsonl", [{"k": k} for k in range(10)])
