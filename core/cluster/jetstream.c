@@ -22,6 +22,8 @@ enum {
     NANOS_PER_MILLI = 1000000,
 };
 
+typedef VECTOR(char *) text_list;
+
 /* One connection. It lasts until the calls that use it have returned. */
 struct line {
     size_t users; /* under the exchange's lock */
@@ -30,13 +32,15 @@ struct line {
     natsSubscription *subscription;
     sem_t listener_left;
     const struct listener *listener;
+    pthread_mutex_t lock;
+    text_list written; /* the streams that are known to have had a message; under that lock */
 };
 
 struct exchange {
     const struct listener *listener;
     pthread_mutex_t lock; /* for the rest */
     natsOptions *settings;
-    VECTOR(char *) urls; /* those given, and those that the servers have told of */
+    text_list urls; /* those given, and those that the servers have told of */
     struct line *line;
 };
 
@@ -73,6 +77,24 @@ static enum reply judge(natsStatus status, jsErrCode code, struct problem *probl
     return lasts ? REPLY_REFUSED : REPLY_SILENT;
 }
 
+static bool list_has(const text_list *list, weir_text text) {
+    for (size_t i = 0; i < list->count; i++)
+        if (weir_text_equal(text, weir_str(list->items[i])))
+            return true;
+    return false;
+}
+
+static void list_add(text_list *list, weir_text text) {
+    if (!list_has(list, text))
+        VECTOR_PUSH(*list) = allocated(strndup(text.data, text.size));
+}
+
+static void list_free(text_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free((void *)list->items);
+}
+
 static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
                        void *data) {
     const struct listener *listener = ((struct line *)data)->listener;
@@ -92,6 +114,7 @@ static void line_free(struct line *line) {
     natsSubscription_Destroy(line->subscription);
     jsCtx_Destroy(line->jetstream);
     natsConnection_Destroy(line->connection);
+    list_free(&line->written);
     free(line);
 }
 
@@ -108,13 +131,6 @@ static natsStatus line_listen(struct line *line) {
     return status;
 }
 
-static void add_url(struct exchange *exchange, weir_text url) {
-    for (size_t i = 0; i < exchange->urls.count; i++)
-        if (weir_text_equal(url, weir_str(exchange->urls.items[i])))
-            return;
-    VECTOR_PUSH(exchange->urls) = allocated(strndup(url.data, url.size));
-}
-
 /* The servers that one tells of are reached as it was: with its scheme and login. */
 static void learn_servers(struct exchange *exchange, natsConnection *connection) {
     char **servers = NULL;
@@ -126,7 +142,7 @@ static void learn_servers(struct exchange *exchange, natsConnection *connection)
     int prefix = (int)((login ? login + 1 : scheme ? scheme + 3 : first) - first);
     for (int i = 0; i < count; i++) {
         char *url = formatted("%.*s%s", prefix, first, strrchr(servers[i], '/') + 1);
-        add_url(exchange, weir_str(url));
+        list_add(&exchange->urls, weir_str(url));
         free(url);
         free(servers[i]);
     }
@@ -137,6 +153,7 @@ static void learn_servers(struct exchange *exchange, natsConnection *connection)
 static natsStatus dial(struct exchange *exchange) {
     struct line *line = NEW(struct line);
     *line = (struct line){1, .listener = exchange->listener};
+    pthread_mutex_init(&line->lock, NULL);
     sem_init(&line->listener_left, 0, 0);
     natsStatus status = natsOptions_SetServers(
         exchange->settings, (const char **)exchange->urls.items, (int)exchange->urls.count);
@@ -325,12 +342,37 @@ static natsStatus perform(jsCtx *jetstream, struct request *request, int64_t tim
     }
 }
 
+/* nats-server 2.9 crashes if a stream is read while another client is making it. So one is read
+ * only once it has had a message; until then there is nothing to find. */
+static natsStatus check_written(struct line *line, const char *stream, int64_t timeout,
+                                jsErrCode *code) {
+    pthread_mutex_lock(&line->lock);
+    bool is_written = list_has(&line->written, weir_str(stream));
+    pthread_mutex_unlock(&line->lock);
+    if (is_written)
+        return NATS_OK;
+    jsStreamInfo *info = NULL;
+    natsStatus status =
+        js_GetStreamInfo(&info, line->jetstream, stream, &(jsOptions){.Wait = timeout}, code);
+    if (status == NATS_OK && !info->State.LastSeq)
+        status = NATS_NOT_FOUND;
+    jsStreamInfo_Destroy(info);
+    pthread_mutex_lock(&line->lock);
+    if (status == NATS_OK)
+        list_add(&line->written, weir_str(stream));
+    pthread_mutex_unlock(&line->lock);
+    return status;
+}
+
 static enum reply ask(struct exchange *exchange, struct request *request, int64_t timeout,
                       struct problem *problem) {
     struct line *line;
     jsErrCode code = 0;
     natsStatus status = pick_up(exchange, &line);
-    if (line)
+    enum verb verb = request->verb;
+    if (line && (verb == VERB_SUBJECTS || verb == VERB_LAST || verb == VERB_GET))
+        status = check_written(line, request->stream, timeout, &code);
+    if (status == NATS_OK)
         status = perform(line->jetstream, request, timeout, &code);
     return finish(exchange, line, status, code, problem);
 }
@@ -397,9 +439,7 @@ static natsStatus set_login(natsOptions *settings, const char *urls) {
 static void close_exchange(struct exchange *exchange) {
     hang_up(exchange);
     natsOptions_Destroy(exchange->settings);
-    for (size_t i = 0; i < exchange->urls.count; i++)
-        free(exchange->urls.items[i]);
-    free((void *)exchange->urls.items);
+    list_free(&exchange->urls);
     free(exchange);
 }
 
@@ -410,7 +450,7 @@ static struct exchange *open_exchange(const char *urls, const struct listener *l
     pthread_mutex_init(&exchange->lock, NULL);
     for (const char *at = urls; *at; at += *at == ',') {
         size_t size = strcspn(at, ",");
-        add_url(exchange, (weir_text){at, size});
+        list_add(&exchange->urls, (weir_text){at, size});
         at += size;
     }
     natsStatus status = natsOptions_Create(&exchange->settings);

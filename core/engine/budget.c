@@ -39,7 +39,8 @@ void budget_update(struct account *account, struct context *context, size_t *cou
     if (limit)
         return;
     engine->state_size += growth;
-    if ((engine->setup.plan->scope->state_size += growth) > engine->state_budget) {
+    if (atomic_fetch_add(&engine->setup.plan->scope->state_size, growth) + growth >
+        engine->state_budget) {
         struct problem problem;
         problem_set(&problem, "%s: its state, of %zu MB, is about to exhaust the memory; " ADVICE,
                     largest(engine)->stage->name, largest(engine)->state_size >> 20);

@@ -241,7 +241,7 @@ static weir_call *next_to_start(struct calls *calls) {
     if (!call)
         return NULL;
     *(before ? &before->next : &calls->startable) = call->next;
-    if (calls->last_startable == call)
+    if (!call->next)
         calls->last_startable = before;
     calls->newest_started = GREATER(calls->newest_started, call->number);
     return call;

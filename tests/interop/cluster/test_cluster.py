@@ -310,3 +310,12 @@ def test_the_servers_syncing_is_checked_at_the_start(weir, make_server, setting,
     workers.wait(workers.start(*PINNED, env={**os.environ, **login}))
     assert told in workers.logs() and ("power cut" in workers.logs()) != (setting != "" and has_login)
     assert len(weir.records()) == 1
+
+
+def test_workers_that_start_together_leave_the_server_running(weir, server):
+    weir.write("in.jsonl", [{"k": 1, "ts": T0}])
+    workers = Workers(weir, server.url, files(COUNT, TIMED))
+    workers.wait(*[workers.start(*PINNED, "--cluster-name", f"p{n // 6}", "--state", f"s{n // 6}",
+                                 "--set", f"out.path=out-{n // 6}.jsonl") for n in range(36)])
+    assert server.process.poll() is None, server.log()
+    assert [len(weir.records(f"out-{n}.jsonl")) for n in range(6)] == [1] * 6

@@ -68,7 +68,10 @@ def test_a_task_that_waits_to_restart_moves_without_failing_its_worker(weir, ser
 
 def test_a_last_round_that_is_sent_again_does_not_wait_for_a_reader_that_is_over(weir, server):
     count = 3000
-    weir.write("padded.lua", 'return function(record) record.padding = string.rep("x", 1000) return record end')
+    weir.write("padded.lua", """return function(record) -- with what does not compress
+        record.padding = string.rep("x", 2000):gsub("xxxx", function() return ("%04x"):format(math.random(65535)) end)
+        return record
+    end""")
     weir.write("input.jsonl", [{"n": n} for n in range(count)])
     workers = Workers(weir, server.url, f"""sources = {{ {file("input")} }};
         transforms = {{ padded = {{ use = "./padded.lua"; buffer = "durable"; }}; }};
