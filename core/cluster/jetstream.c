@@ -245,8 +245,15 @@ static natsStatus create(jsCtx *jetstream, const struct request *request, jsOpti
                          jsErrCode *code) {
     jsStreamInfo *info = NULL;
     natsStatus status = js_GetStreamInfo(&info, jetstream, request->stream, options, code);
-    if (status == NATS_NOT_FOUND)
-        return add_stream(jetstream, request, options, code);
+    if (status == NATS_NOT_FOUND) {
+        status = add_stream(jetstream, request, options, code);
+        /* Another worker may have made it meanwhile, and then it overlaps with itself. */
+        bool clashes = *code == JSStreamSubjectOverlapErr || *code == JSStreamNameExistErr;
+        if (!clashes ||
+            js_GetStreamInfo(&info, jetstream, request->stream, options, NULL) != NATS_OK)
+            return status;
+        status = NATS_OK;
+    }
     if (status == NATS_OK && request->terms.max_bytes &&
         info->Config->MaxBytes != request->terms.max_bytes) {
         info->Config->MaxBytes = request->terms.max_bytes;

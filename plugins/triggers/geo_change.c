@@ -218,6 +218,8 @@ static weir_status load(void *self, weir_host *host, void *state, weir_value sav
     struct stay *stay = state;
     if (saved.type != WEIR_ARRAY)
         return WEIR_OK;
+    if (saved.size != SAVED_COUNT)
+        return weir_fail(host, "its saved place cannot be read");
     weir_point point = {saved.items[SAVED_LAT].real, saved.items[SAVED_LON].real};
     *stay = (struct stay){weir_keep(host, saved.items[SAVED_NAME]), point, cell_of(self, point),
                           true, saved.items[SAVED_AWAY].integer};

@@ -372,3 +372,12 @@ def test_windows_that_make_no_sense_are_refused_even_with_a_right_checksum(weir,
     newest = checkpoints(weir)[-1]
     newest.write_bytes(forged(newest.read_bytes(), sound, damaged))
     assert "its windows cannot be read" in weir.run(exit=2).stderr
+
+
+def test_a_place_that_lacks_a_part_is_refused_even_with_a_right_checksum(weir):
+    conf = pipeline('w = { use = "window"; size = "1m"; triggers = ( { use = "geo_change"; field = "stop"; } ); '
+                    'order = "arrival"; aggregate = { n = "count()"; }; };', source=TIMED)
+    feed(weir, conf, [{"ts": T0, "stop": "Zoo"}])
+    newest, place = checkpoints(weir)[-1], b"\x10\3Zoo" + 2 * (b"\4" + bytes(8))
+    newest.write_bytes(forged(newest.read_bytes(), b"\7\4" + place + b"\3\0", b"\7\3" + place))
+    assert "cannot be read" in weir.run(exit=2).stderr

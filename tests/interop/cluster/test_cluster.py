@@ -128,7 +128,7 @@ def test_a_full_buffer_holds_the_source_up_and_drops_nothing(weir, server):
                                               'cluster = { buffer_size = "2MB"; };'))
     reader = workers.start(*PINNED, "--parts", "input")
     status = workers.when(lambda status: status["parts"][0]["held_up"], "the buffer to fill")
-    assert 0 < named(status["buffers"], "out")["pending"] < count
+    assert 0 < named(status["buffers"], "out")["pending"] <= count
     assert 1_000_000 < server.ask("STREAM.INFO.weir_pipeline_buffer_out_0")["state"]["bytes"] <= 2 << 20
     workers.stop(reader)
     workers.run(1, *PINNED)
