@@ -70,10 +70,11 @@ class Lab:
 
 
 class Node(Daemon):
-    program, ready = "nats-server", "Server is ready"
+    ready = "Server is ready"
 
-    def __init__(self, lab, folder, host):
+    def __init__(self, lab, folder, host, program):
         super().__init__(folder / host)
+        self.program = program
         self.host, self.launcher, self.url = host, lab.launcher(host), f"nats://{lab.address(host)}:4222"
         routes = ", ".join(f"nats://{lab.address(other)}:6222" for other in SERVERS)
         self.configure(f'server_name: {host}\nlisten: "{lab.address(host)}:4222"\n'

@@ -3,14 +3,13 @@ import itertools
 import json
 import os
 import signal
-import subprocess
 import time
 
 import pytest
 
 import buses
 from harness import T0, eventually, pipeline
-from nats_server import CACHE, NatsServer
+from nats_server import NatsServer, newer_server
 from network import make_certificate
 from workers import Workers, named
 
@@ -284,14 +283,6 @@ def test_tls_and_a_password_from_the_environment(weir, make_server):
         workers.wait(workers.start(*PINNED, env={**os.environ, **login}), exit=exit)
     assert len(weir.records()) == 1
     assert "sesame" not in workers.logs() and "guess" not in workers.logs()
-
-
-def newer_server(version="v2.15.3"):
-    folder = CACHE / f"nats-server-{version}"
-    if not (folder / "nats-server").exists():
-        subprocess.run(["go", "install", f"github.com/nats-io/nats-server/v2@{version}"],
-                       env={**os.environ, "GOBIN": str(folder)}, check=True)
-    return str(folder / "nats-server")
 
 
 @pytest.mark.parametrize("setting, has_login, told", [

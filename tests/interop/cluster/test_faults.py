@@ -13,7 +13,7 @@ import buses
 from lab import SERVERS, Lab, Node, start_jetstream
 from workers import Workers, holder, named
 from harness import PATIENCE, eventually, jsonl
-from nats_server import fetched
+from nats_server import fetched, newer_server
 
 MACHINES = "one", "two", "three"
 
@@ -126,8 +126,9 @@ def fleet(weir):
     if os.geteuid() != 0:
         pytest.skip("network namespaces need root")
     fetched("nats")
+    program = newer_server()
     lab = Lab(*SERVERS, *MACHINES)
-    nodes = [Node(lab, weir.folder, host) for host in SERVERS]
+    nodes = [Node(lab, weir.folder, host, program) for host in SERVERS]
     fleet = Fleet(weir, lab, nodes)
     fleet.client.start()
     try:

@@ -27,6 +27,14 @@ def fetched(module):
     return importlib.import_module(module)
 
 
+def newer_server(version="v2.15.3"):
+    folder = CACHE / f"nats-server-{version}"
+    if not (folder / "nats-server").exists():
+        subprocess.run(["go", "install", f"github.com/nats-io/nats-server/v2@{version}"],
+                       env={**os.environ, "GOBIN": str(folder)}, check=True)
+    return str(folder / "nats-server")
+
+
 class NatsServer(Daemon):
     """`config` is more of the server's own configuration, and `login` is what the Python client needs for it."""
 
